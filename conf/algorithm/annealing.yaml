@@ -1,0 +1,2 @@
+# One Metropolis replica on each island, cooled by a schedule.
+name: annealing

@@ -1,0 +1,4 @@
+# Differential variation, for numbers.
+name: differential
+probability: null
+top: null

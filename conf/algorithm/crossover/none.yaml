@@ -1,0 +1,2 @@
+# No crossover.
+name: none

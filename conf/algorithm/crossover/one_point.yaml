@@ -1,0 +1,3 @@
+# Swap the genes after one cut.
+name: one_point
+probability: null

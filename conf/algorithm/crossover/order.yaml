@@ -1,0 +1,3 @@
+# Order crossover, for permutations.
+name: order
+probability: null

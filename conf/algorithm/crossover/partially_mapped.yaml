@@ -1,0 +1,3 @@
+# Partially mapped crossover, for permutations.
+name: partially_mapped
+probability: null

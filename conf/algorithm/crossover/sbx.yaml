@@ -1,0 +1,4 @@
+# Simulated binary crossover, for numbers.
+name: sbx
+probability: null
+eta: null

@@ -1,0 +1,4 @@
+# Swap gene by gene.
+name: uniform
+probability: null
+cutoff: null

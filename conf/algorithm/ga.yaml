@@ -1,0 +1,2 @@
+# A population on each island.
+name: ga

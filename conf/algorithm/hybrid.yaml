@@ -1,0 +1,2 @@
+# Populations and a ladder together, or any `groups` of islands.
+name: hybrid

@@ -1,0 +1,3 @@
+# Rungs move towards equal rejection.
+name: adaptive
+cooling: null

@@ -1,0 +1,4 @@
+# Fixed rungs, as listed.
+name: explicit
+temperatures: null
+cooling: null

@@ -1,0 +1,4 @@
+# Flip bits.
+name: flip
+probability: null
+rate: null

@@ -1,0 +1,5 @@
+# Gaussian steps, for numbers.
+name: gaussian
+probability: null
+rate: null
+sigma: null

@@ -1,0 +1,3 @@
+# Move one gene elsewhere.
+name: insertion
+probability: null

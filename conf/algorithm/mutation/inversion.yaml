@@ -1,0 +1,3 @@
+# Reverse a stretch.
+name: inversion
+probability: null

@@ -1,0 +1,4 @@
+# Chained Lin-Kernighan, for tours.
+name: kicks
+probability: null
+kicks: null

@@ -1,0 +1,2 @@
+# No mutation.
+name: none

@@ -1,0 +1,5 @@
+# Polynomial steps, for numbers.
+name: polynomial
+probability: null
+rate: null
+eta: null

@@ -1,0 +1,3 @@
+# Swap two genes.
+name: swap
+probability: null

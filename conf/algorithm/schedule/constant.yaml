@@ -1,0 +1,2 @@
+# The temperature stays at algorithm.cold.
+name: constant

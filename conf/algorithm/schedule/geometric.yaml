@@ -1,0 +1,3 @@
+# β(n) = β₀ / pⁿ.
+name: geometric
+p: null

@@ -1,0 +1,2 @@
+# The temperature falls in a straight line.
+name: linear

@@ -1,0 +1,3 @@
+# β(n) = ln(n + 1) / c.
+name: logarithmic
+c: null

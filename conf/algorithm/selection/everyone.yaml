@@ -1,0 +1,2 @@
+# Each member once.
+name: everyone

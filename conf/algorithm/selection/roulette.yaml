@@ -1,0 +1,2 @@
+# Chances in proportion to fitness.
+name: roulette

@@ -1,0 +1,3 @@
+# The best of a few drawn at random.
+name: tournament
+size: null

@@ -1,0 +1,3 @@
+# Parents come from the top share alone.
+name: truncation
+top: null

@@ -1,0 +1,2 @@
+# Replicas on a ladder of temperatures, which neighbours swap.
+name: tempering

@@ -1,0 +1,2 @@
+# This process, with no Ray.
+name: inline

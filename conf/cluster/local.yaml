@@ -1,0 +1,3 @@
+# Ray, embedded and on loopback.
+name: local
+workers: null # at most this many CPUs

@@ -1,0 +1,4 @@
+# A running Ray cluster.
+name: remote
+address: null # else RAY_ADDRESS
+workers: null # at most this many CPUs

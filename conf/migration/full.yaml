@@ -1,0 +1,2 @@
+# Each sends to all.
+topology: full

@@ -1,0 +1,2 @@
+# Isolated islands.
+topology: none

@@ -1,0 +1,2 @@
+# A ring in a new order each time.
+topology: random

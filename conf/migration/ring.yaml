@@ -1,0 +1,2 @@
+# Each island sends to the next.
+topology: ring

@@ -1,0 +1,2 @@
+# Island 0 exchanges with all the others.
+topology: star

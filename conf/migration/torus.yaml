@@ -1,0 +1,2 @@
+# Each sends to its four neighbours on a grid.
+topology: torus

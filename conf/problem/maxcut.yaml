@@ -1,0 +1,2 @@
+kind: maxcut
+path: null # a Gset edge list; left out, a random graph

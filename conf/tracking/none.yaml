@@ -1,0 +1,2 @@
+# The run's folder is the only record.
+name: none

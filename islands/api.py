@@ -1,0 +1,81 @@
+"""The Python interface."""
+
+import os
+import time
+from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from .config.compose import default_composer
+from .config.library import Library
+from .config.plan import Plan, make_plan
+from .config.tree import Tree, assign, flatten
+from .display import Display
+from .interrupt import Interrupt
+from .launch import launch, new_folder, reopen
+from .operators.errors import InputError
+from .problems.custom import Objective
+from .record.files import plain
+from .record.folder import Folder
+from .record.result import Result
+
+
+def optimize(objective: Objective | str | None = None, /, *, progress: bool = False, **settings: Any) -> Result:
+    """Search for the best solution of an objective, or of a built-in problem such as "tsp".
+
+    The settings are the command's keys, with dicts for sections:
+
+        optimize(cost, algorithm="tempering", seed=1, stop={"seconds": 10})
+        optimize("tsp", problem={"path": "berlin52.tsp"}, algorithm={"name": "ga", "population": 50})
+
+    Ctrl-C returns the best so far, with `stopped_by` set to "interrupted".
+    """
+    started, library = time.time(), Library()
+    groups, values = _split(objective, settings, library)
+    plan = make_plan(default_composer().compose(groups, values), library)
+    labels = {"groups": groups, "settings": flatten(values)}
+    return _launch(plan, new_folder(plan, labels), progress, started)
+
+
+def resume(folder: str | os.PathLike[str], objective: Objective | None = None, /, *, progress: bool = False, **settings: Any) -> Result:
+    """Continue the run in a folder. Pass again any objective, operator or array that it was given in Python."""
+    started, library = time.time(), Library()
+    groups, values = _split(objective, settings, library)
+    changes = default_composer().changes(groups, values)
+    return _launch(*reopen(Path(folder), changes, library), progress, started)
+
+
+def _launch(plan: Plan, folder: Folder, progress: bool, started: float) -> Result:
+    display = Display()
+    with Interrupt().listening() as interrupt, display.shown() if progress else nullcontext():
+        result = launch(plan, folder, display, interrupt, started)
+    if interrupt.asked:
+        display.note(f"Interrupted. Continue with: islands.resume({str(folder.path)!r}, ...)")
+    interrupt.pass_on_termination()
+    if not result:
+        raise KeyboardInterrupt
+    return result
+
+
+def _split(objective: Any, settings: Mapping[str, Any], library: Library) -> tuple[dict[str, str], Tree]:
+    """Config groups, and values by dotted key."""
+    composer, tree = default_composer(), {}  # type: ignore[var-annotated]
+    groups = {"problem": objective} if isinstance(objective, str) else {}
+    if objective is not None and not isinstance(objective, str):
+        if not isinstance(objective, Objective):
+            raise InputError("The objective has no search space. Decorate it with @islands.objective(...).")
+        groups["problem"], tree["problem"] = "custom", {"source": library.stow(objective)}
+    for key, value in settings.items():
+        if isinstance(value, str) and composer.options(key):
+            groups[key] = value
+        else:
+            key = "problem.params" if key == "params" else key.replace("/", ".")
+            assign(tree, key, _as_start(value) if key == "start" else library.stow(value, is_param=key.startswith("problem.params")))
+    return groups, tree
+
+
+def _as_start(value: Any) -> Any:
+    if isinstance(value, Result):
+        return str(value.folder)
+    return str(value) if isinstance(value, str | os.PathLike) else plain(value)

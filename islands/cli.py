@@ -1,0 +1,84 @@
+"""The `islands` command. Each action imports what it needs, so that help and mistakes come quickly."""
+
+import argparse
+import os
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from . import __version__
+from .operators.errors import InputError, IslandsError
+from .tracking.address import redact
+
+USAGE = """\
+Optimise with genetic algorithms, annealing and parallel tempering on islands.
+
+  islands [KEY=VALUE ...]             one run; with no settings, a generated TSP
+  islands -m KEY=A,B,C ...            a sweep over every combination
+  islands resume DIR [KEY=VALUE ...]  continue or extend a run or a sweep
+  islands compare DIR_OR_EXPERIMENT   tables, tests and figures over seeds
+  islands ui [DIR]                    open the curves in MLflow
+  islands upload DIR                  send MLflow whatever it lacks
+  islands draw DIR                    draw the pictures that a sweep left out
+"""
+SETTINGS = """\
+settings:
+  problem=tsp|image|features|function|maxcut|custom    problem.path=FILE
+  algorithm=ga|annealing|tempering|hybrid              islands=N  seed=N
+  stop.seconds=  stop.evaluations=  stop.epochs=  stop.target=  stop.gap=
+  cluster=local|remote|inline    tracking=mlflow|none    output=DIR
+
+examples:
+  islands problem=tsp problem.path=berlin52.tsp algorithm=tempering islands=16
+  islands problem=custom problem.source=my.py:cost stop.evaluations=5000
+  islands -m algorithm=ga,annealing,tempering seed=1,2,3 output=study
+
+`islands --cfg [KEY=VALUE ...]` shows every setting that a run would use.
+"""
+
+
+def _parser(command: str) -> argparse.ArgumentParser:
+    if not command:
+        parser = argparse.ArgumentParser("islands", argparse.SUPPRESS, USAGE, SETTINGS, formatter_class=argparse.RawTextHelpFormatter)
+        parser.add_argument("-m", "--multirun", action="store_true", help="run a sweep")
+        parser.add_argument("-c", "--cfg", action="store_true", help="print the resolved config, and run nothing")
+        parser.add_argument("-cd", "--config-dir", metavar="DIR", help="a folder of your own Hydra configs")
+        parser.add_argument("-cn", "--config-name", metavar="NAME", default="config", help="the primary config")
+        parser.add_argument("--version", action="version", version=f"islands {__version__}")
+    else:
+        described = next(line for line in USAGE.splitlines() if line.startswith(f"  islands {command}"))[38:]
+        parser = argparse.ArgumentParser(f"islands {command}", description=described)
+    if command in ("resume", "upload", "draw"):
+        parser.add_argument("folder", type=Path, help="a run's or a sweep's folder")
+    if command == "compare":
+        parser.add_argument("source", help="a sweep's folder, or an MLflow experiment's name")
+        parser.add_argument("--target", type=float, help="the value that counts as success")
+        parser.add_argument("--gap", type=float, help="or: this relative gap to the optimum, else to the best value seen")
+        parser.add_argument("--output", type=Path, help="where the tables and figures go")
+    if command == "ui":
+        parser.add_argument("folder", nargs="?", help="show only this sweep or run, from its own store")
+        parser.add_argument("--port", type=int, help="by default 5000, or any free one")
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="a setting" if command else argparse.SUPPRESS)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    started, words = time.time(), list(sys.argv[1:] if argv is None else argv)
+    command = words.pop(0) if words and words[0] in ("resume", "compare", "ui", "upload", "draw") else ""
+    options = _parser(command).parse_intermixed_args(words)
+    options.started = started
+    try:
+        from . import commands
+
+        return getattr(commands, command or "start")(options)
+    except IslandsError as error:
+        from .display import printable
+
+        print(f"islands: {printable(redact(str(error)))}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1

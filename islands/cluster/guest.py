@@ -1,0 +1,35 @@
+"""What runs inside a Ray actor: some of a run's islands, or a whole search."""
+
+import pickle
+from typing import Any
+
+from ..driver.search import Search
+from ..kinds.host import Host
+from ..operators.errors import IslandsError
+from .shipping import Parcel, unpack
+
+
+class Guest:
+    """Messages are pickled here, because arrays that Ray serialises arrive read-only."""
+
+    def __init__(self) -> None:
+        self.tenant: Any = None
+
+    def handle(self, message: bytes, parcel: Parcel | None) -> bytes:
+        method, args = pickle.loads(message)
+        try:
+            answer = self._build(method, args, parcel) if parcel else getattr(self.tenant, method)(*args)
+        except IslandsError as error:
+            answer = error
+        if method == "close":
+            self.tenant = None
+        return pickle.dumps(answer, pickle.HIGHEST_PROTOCOL)
+
+    def _build(self, kind: str, args: tuple[Any, ...], parcel: Parcel) -> None:
+        if self.tenant:
+            self.tenant.close()
+        try:
+            plan = unpack(parcel)
+        except (ImportError, AttributeError) as error:
+            raise IslandsError(f"A worker cannot load the objective or an operator: {error}. Install it on every node.") from None
+        self.tenant = {"host": Host, "search": Search}[kind](plan, *args)

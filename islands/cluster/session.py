@@ -1,0 +1,103 @@
+"""Starting or joining Ray, with no listener beyond loopback and no call to the outside."""
+
+import logging
+import os
+import secrets
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest import mock
+from urllib.parse import urlsplit
+
+from ..config.schema import Cluster
+from ..operators.errors import InputError, IslandsError
+from ..tracking.address import redact
+
+JOIN_SECONDS = 20
+
+
+def start_ray(settings: Cluster) -> Any:
+    """Returns the `ray` module, connected. A Ray that is already running is used as it is."""
+    running = sys.modules.get("ray")
+    if running and running.is_initialized():
+        return running
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
+    os.environ.setdefault("RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0")
+    with _handlers_kept():
+        return _join(settings) if settings.name == "remote" else _embed(settings)
+
+
+@contextmanager
+def _handlers_kept() -> Iterator[None]:
+    """Ray replaces the handlers for SIGTERM and for uncaught exceptions."""
+    handler, hook = signal.getsignal(signal.SIGTERM), sys.excepthook
+    try:
+        yield
+    finally:
+        sys.excepthook = hook
+        if threading.current_thread() is threading.main_thread() and handler is not None:
+            signal.signal(signal.SIGTERM, handler)
+
+
+def _embed(settings: Cluster) -> Any:
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # keeps every listener on 127.0.0.1
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # or Ray writes one in the home folder
+    import ray
+    from ray._private import node, ray_constants
+
+    ray_constants.ENABLE_RAY_CLUSTER = False  # in case Ray was imported before the variable was set
+    # The API server asks cloud metadata addresses who hosts it, and no setting turns that off.
+    with mock.patch.object(node.Node, "start_api_server", lambda *args, **kwargs: None):
+        ray.init("local", include_dashboard=False, logging_level=logging.ERROR, configure_logging=False, object_store_memory=_store_bytes())
+    return ray
+
+
+def _store_bytes() -> int:
+    """Room for an instance's data, rather than Ray's third of the machine, so that many runs can share one."""
+    return min(2**31, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 8)
+
+
+def _join(settings: Cluster) -> Any:
+    address = settings.address or os.environ.get("RAY_ADDRESS")
+    if not address:
+        raise InputError("cluster=remote needs cluster.address=HOST:PORT, or RAY_ADDRESS.")
+    if address != "auto":
+        _check_reachable(address)
+    os.environ.setdefault("RAY_py_gcs_connect_timeout_s", "5")
+    os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "2")
+    import ray
+
+    failures: list[Exception] = []
+
+    def connect() -> None:
+        try:
+            ray.init(address, logging_level=logging.ERROR, configure_logging=False)
+        except Exception as error:
+            failures.append(error)
+
+    # Ray can retry for minutes, and cannot be told not to.
+    attempt = threading.Thread(target=connect, daemon=True)
+    attempt.start()
+    attempt.join(JOIN_SECONDS)
+    if failures or attempt.is_alive():
+        cause = str(failures[0]).strip()[:400] if failures else f"no answer within {JOIN_SECONDS} s"
+        raise IslandsError(
+            redact(f"Cannot join the Ray cluster at {address}: {cause}\n")
+            + "Check that this machine is one of its nodes, and that RAY_AUTH_TOKEN is the cluster's token."
+        )
+    return ray
+
+
+def _check_reachable(address: str) -> None:
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        if not parts.hostname or not parts.port:
+            raise ValueError("write it as HOST:PORT")
+        socket.create_connection((parts.hostname, parts.port), timeout=5).close()
+    except (OSError, ValueError) as error:
+        raise IslandsError(redact(f"Cannot reach a Ray cluster at {address}: {error}.")) from None

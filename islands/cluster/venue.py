@@ -1,0 +1,119 @@
+"""Placing a search: in this process, spread over actors, or whole inside one."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, Protocol
+
+from ..config.plan import Plan
+from ..driver.search import Search, Standing, Update
+from ..kinds.host import Answer, Slice, island_count
+from ..kinds.messages import Order
+from ..operators.state import State
+from .pool import Actor, Pool, WorkerLostError
+from .shipping import pack
+
+
+class Searching(Protocol):
+    def advance(self, seconds: float) -> Update: ...
+    def save(self) -> State: ...
+    def restore(self, state: State) -> Standing: ...
+    def close(self) -> None: ...
+
+
+class Venue:
+    """This process."""
+
+    workers = 1
+
+    def open(self, plan: Plan, before: Standing) -> Searching:
+        return Search(plan, before)
+
+    def can_grow(self) -> bool:
+        """Whether opening the search again would give it more workers."""
+        return False
+
+
+class Spread(Venue):
+    """The driver here, and the islands on up to `most` actors."""
+
+    def __init__(self, pool: Pool, most: int) -> None:
+        self.pool, self.most = pool, most
+
+    def open(self, plan: Plan, before: Standing) -> Searching:
+        self.wanted = min(self.most, plan.config.islands or 1)
+        crew = RemoteCrew(self.pool, plan, self.wanted)
+        self.workers = len(crew.actors)
+        return Search(plan, before, crew)
+
+    def can_grow(self) -> bool:
+        return self.workers < self.wanted and self.pool.spare() > 0
+
+
+class Whole(Venue):
+    """The driver too inside one actor, so that a sweep's many jobs do not queue for one process."""
+
+    def __init__(self, pool: Pool) -> None:
+        self.pool = pool
+
+    def open(self, plan: Plan, before: Standing) -> Searching:
+        return RemoteSearch(self.pool, plan, before)
+
+
+class _Tenancy:
+    def __init__(self, pool: Pool, plan: Plan, most: int) -> None:
+        self.pool, self.parcel = pool, pool.ray.put(pack(plan))
+        self.actors: list[Actor] = pool.take(most)
+
+    def build(self, kind: str, args: list[tuple[Any, ...]]) -> None:
+        try:
+            self.pool.call([(actor, kind, own) for actor, own in zip(self.actors, args, strict=True)], self.parcel)
+        except BaseException:
+            self.pool.give_back(self.actors)
+            raise
+
+    def each(self, method: str, args: list[tuple[Any, ...]]) -> list[Any]:
+        return self.pool.call([(actor, method, own) for actor, own in zip(self.actors, args, strict=True)])
+
+    def close(self) -> None:
+        if not self.pool.interrupt.asked:  # an actor may still be in a long evaluation
+            with suppress(WorkerLostError):
+                self.each("close", [()] * len(self.actors))
+        self.pool.give_back(self.actors)
+
+
+class RemoteCrew(_Tenancy):
+    def __init__(self, pool: Pool, plan: Plan, most: int) -> None:
+        super().__init__(pool, plan, most)
+        self.shares = [range(first, island_count(plan), len(self.actors)) for first in range(len(self.actors))]
+        self.build("host", [(share,) for share in self.shares])
+
+    def _dealt(self, by_island: Mapping[int, Any]) -> list[dict[int, Any]]:
+        return [{index: by_island[index] for index in share if index in by_island} for share in self.shares]
+
+    def advance(self, work: Slice) -> Answer:
+        answers: list[Answer] = self.each("advance", [(work._replace(orders=own),) for own in self._dealt(work.orders)])
+        reports = {index: report for answer in answers for index, report in answer.reports.items()}
+        error = next((answer.error for answer in answers if answer.error), None)
+        return Answer(reports, max(answer.compile_seconds for answer in answers), error)
+
+    def save(self, orders: Mapping[int, Order]) -> dict[int, State]:
+        saved = self.each("save", [(own,) for own in self._dealt(orders)])
+        return {index: state for states in saved for index, state in states.items()}
+
+    def restore(self, states: Mapping[int, State]) -> None:
+        self.each("restore", [(own,) for own in self._dealt(states)])
+
+
+class RemoteSearch(_Tenancy):
+    def __init__(self, pool: Pool, plan: Plan, before: Standing) -> None:
+        super().__init__(pool, plan, 1)
+        self.build("search", [(before,)])
+
+    def advance(self, seconds: float) -> Update:
+        return self.each("advance", [(seconds,)])[0]
+
+    def save(self) -> State:
+        return self.each("save", [()])[0]
+
+    def restore(self, state: State) -> Standing:
+        return self.each("restore", [(state,)])[0]

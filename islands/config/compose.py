@@ -1,0 +1,141 @@
+"""Hydra composes the config groups; plain values are then set on the result.
+
+Setting values here keeps a sweep to one composition for each choice of groups, and lets an
+operator's or objective's own keys be set without a leading plus.
+"""
+
+import copy
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.core.plugins import Plugins
+from hydra.core.singleton import Singleton
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from ..operators.errors import InputError, suggestion
+from ..tracking.address import redact
+from .tree import Tree, assign, flatten
+
+# Groups that the primary config lists, and so need no plus.
+LISTED = ("problem", "algorithm", "migration", "cluster", "tracking")
+
+
+class Overrides(NamedTuple):
+    groups: dict[str, str]
+    values: Tree
+    hydra: list[str]
+
+
+@contextmanager
+def _hydra_errors() -> Iterator[None]:
+    """Also leaves the version base of a caller's own Hydra as it was."""
+    before = copy.copy(Singleton._instances.get(version.VersionBase))
+    version.setbase("1.3")
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        raise InputError(redact(str(error).partition("\n\nConfig search path")[0])) from None
+    finally:
+        Singleton._instances.pop(version.VersionBase)
+        if before is not None:
+            Singleton._instances[version.VersionBase] = before
+
+
+class Composer:
+    def __init__(self, folder: str | None = None, name: str = "config") -> None:
+        Plugins.instance()  # registers the sources that a search path can use
+        search_path = create_config_search_path("pkg://islands.conf")
+        if folder:
+            if not Path(folder).is_dir():
+                raise InputError(f"--config-dir: there is no folder {folder}.")
+            search_path.prepend("user", f"file://{Path(folder).resolve()}")  # first, so that its files win
+        self.name, self.loader = name, ConfigLoaderImpl(search_path)
+        self.parser = OverridesParser.create(self.loader)
+        self.parse, self.options, self.base = cache(self._parse), cache(self._options), cache(self._base)
+
+    def _options(self, group: str) -> list[str]:
+        return [] if "." in group else self.loader.get_group_options(group)
+
+    def _parse(self, text: str) -> Override:
+        key, equals, value = text.partition("=")
+        if not equals and not text.startswith("~"):
+            raise InputError(f"'{redact(text)}' is not a setting. Write key=value, such as problem.path={redact(text)}.")
+        # Paths and names may hold characters that Hydra's grammar wants quoted.
+        quoted = ",".join("'" + item.replace("'", "\\'") + "'" for item in value.split(","))
+        try:
+            return self.parser.parse_override(text)
+        except HydraException:
+            if re.fullmatch(r"\[[^\[\]]*\]", value):
+                quoted = "[" + quoted.replace("'[", "'", 1).removesuffix("]'") + "']"
+            with _hydra_errors():
+                return self.parser.parse_override(text if re.match(r"\w+\(|[{'\"]", value) else f"{key}={quoted}")
+
+    def split(self, texts: Sequence[str]) -> Overrides:
+        found = Overrides({}, {}, [])
+        for text in texts:
+            override = self.parse(text)
+            key = override.key_or_group
+            if override.is_hydra_override():
+                found.hydra.append(text)
+            elif override.is_sweep_override():
+                raise InputError(f"{redact(text)} gives several values. Add -m to sweep over them, or write a list as [a,b].")
+            elif override.is_delete():
+                found.values[key.replace("/", ".")] = None
+            elif self.options(key) and isinstance(override.value(), str):
+                found.groups[key] = str(override.value())
+            else:
+                found.values[key.replace("/", ".")] = override.value()
+        return found
+
+    def load(self, groups: dict[str, str], hydra: Sequence[str] = ()) -> DictConfig:
+        texts = list(hydra)
+        for group, option in groups.items():
+            if option not in self.options(group):
+                raise InputError(f"{group}={option}: there is no such choice. {suggestion(option, self.options(group))}")
+            texts.append(f"{'' if group.partition('/')[0] in LISTED else '+'}{group}={option}")
+        with _hydra_errors():
+            return self.loader.load_configuration(self.name, texts, RunMode.RUN)
+
+    def _base(self, groups: tuple[tuple[str, str], ...]) -> tuple[Any, bool]:
+        config = self.load(dict(groups))
+        own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        return OmegaConf.to_container(own), config.hydra.mode == RunMode.MULTIRUN
+
+    def is_sweep(self, groups: dict[str, str]) -> bool:
+        """Whether a chosen file, such as a study, asks for a sweep by itself."""
+        return self.base(tuple(groups.items()))[1]
+
+    def compose(self, groups: dict[str, str], values: Tree) -> Tree:
+        tree: Any = copy.deepcopy(self.base(tuple(groups.items()))[0])
+        for key, value in values.items():
+            assign(tree, key, copy.deepcopy(value))
+        if "${" in repr(tree):
+            with _hydra_errors():
+                tree = OmegaConf.to_container(OmegaConf.create(tree), resolve=True)
+        return tree
+
+    def changes(self, groups: dict[str, str], values: Tree) -> Tree:
+        """What some overrides set, by dotted key, leaving out the defaults."""
+        if not groups:
+            return values
+        chosen, usual = flatten(self.compose(groups, {})), flatten(self.compose({}, {}))
+        sections = tuple(f"{group.replace('/', '.')}." for group in groups)
+        return {key: value for key, value in chosen.items() if key.startswith(sections) or usual.get(key) != value} | values
+
+
+@cache
+def default_composer() -> Composer:
+    return Composer()

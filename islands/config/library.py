@@ -1,0 +1,99 @@
+"""The user's own objects: loaded from `file.py:name`, or handed over in Python."""
+
+import importlib
+import sys
+import traceback
+from collections.abc import Mapping
+from pathlib import Path, PurePath
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from ..operators.errors import InputError, suggestion
+
+
+class Library:
+    """Holds what a config cannot: the config names each object, and the library travels with it."""
+
+    def __init__(self) -> None:
+        self.objects: dict[str, Any] = {}
+        self.modules: dict[str, ModuleType] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"objects": self.objects, "modules": {}}
+
+    def stow(self, value: Any, is_param: bool = False) -> Any:
+        """The value as plain data, with a name such as <cost> in the place of each object."""
+        if isinstance(value, np.generic) or (isinstance(value, PurePath) and not is_param):
+            return str(value) if isinstance(value, PurePath) else value.item()
+        if isinstance(value, bool | int | float | str | None):
+            return value
+        if type(value) is dict and all(isinstance(key, str) and "." not in key for key in value):
+            return {key: self.stow(item, is_param or key == "params") for key, item in value.items()}
+        # An objective's own arguments must reach it as they are.
+        if type(value) is list or (not is_param and isinstance(value, tuple | range | np.ndarray)):
+            return [self.stow(item, is_param) for item in value]
+        label = getattr(getattr(value, "propose", value), "__name__", type(value).__name__).strip("<>")
+        name, repeat = f"<{label}>", 1
+        while self.objects.setdefault(name, value) is not value:
+            repeat += 1
+            name = f"<{label}_{repeat}>"
+        return name
+
+    def unstow(self, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {key: self.unstow(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.unstow(item) for item in value]
+        return self.objects.get(value, value) if isinstance(value, str) and value.startswith("<") else value
+
+    def get(self, source: str, key: str) -> Any:
+        if source not in self.objects:
+            if source.startswith("<"):
+                raise InputError(f"{key} was given in Python, as {source}. Pass it again, to islands.resume().")
+            where, colon, name = source.rpartition(":")
+            if not colon:
+                raise InputError(f"{key}={source}: write file.py:name or package.module:name.")
+            if where not in self.modules:
+                self.modules[where] = _load(where, key)
+            names = vars(self.modules[where])
+            if name not in names:
+                hint = suggestion(name, [own for own, item in names.items() if callable(item) and own[0] != "_"])
+                raise InputError(f"{key}: {where} defines no '{name}'. {hint}")
+            self.objects[source] = names[name]
+        return self.objects[source]
+
+
+def is_source(name: str) -> bool:
+    return ":" in name or name.startswith("<")
+
+
+def absolute(source: str) -> str:
+    """A file's source in a form that holds from any working folder."""
+    where, _, name = source.rpartition(":")
+    return f"{Path(where).expanduser().resolve()}:{name}" if where.endswith(".py") else source
+
+
+def label(source: str) -> str:
+    return source.rpartition(":")[2].strip("<>")
+
+
+def _load(where: str, key: str) -> ModuleType:
+    path = Path(where).expanduser().resolve()
+    if where.endswith(".py") and not path.is_file():
+        raise InputError(f"{key}: there is no file {where}.")
+    folder = str(path.parent if where.endswith(".py") else Path.cwd())
+    if folder not in sys.path:  # for its neighbours, as if it were run as a script
+        sys.path.insert(0, folder)
+    try:
+        if not where.endswith(".py"):
+            return importlib.import_module(where)
+        name = f"_users_{path.stem}"
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(path)
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    except (Exception, SystemExit) as error:
+        trace = "".join(traceback.format_exception(type(error), error, error.__traceback__.tb_next))  # type: ignore[union-attr]
+        raise InputError(f"{key}: importing {where} failed.\n{trace.rstrip()}") from None
+    return module

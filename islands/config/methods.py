@@ -1,0 +1,149 @@
+"""Filling in one group's method, and refusing the settings that it would ignore."""
+
+import math
+
+from ..operators.errors import InputError
+from ..problems.base import Problem
+from .catalogue import Catalogue
+from .library import is_source
+from .recipes import ga_recipe
+from .schema import Group, NoEffectError
+from .tree import Tree, flatten, merged
+
+EPOCH_SECONDS = 0.035
+LADDER_EPOCH_SECONDS = 0.04  # for all the rungs together, since exchanges must be frequent
+MAX_POPULATION_BYTES = 2**32
+
+_SHARED = ("name", "initial", "adapt", "tolerance", "islands", "epoch")
+_METROPOLIS = (*_SHARED, "moves", "schedule", "hot", "cold")
+KEYS = {
+    "ga": (*_SHARED, "population", "elites", "selection", "crossover", "mutation", "local_search", "survival", "stall", "restart"),
+    "annealing": _METROPOLIS,
+    "tempering": (*_METROPOLIS, "ladder", "replicas", "swap_interval"),
+}
+_SPACE_MOVES = {"binary": ["flip", "trade"], "numeric": ["step"], "permutation": ["inversion", "swap", "insertion"]}
+
+
+def refuse(settings: Tree, keys: tuple[str, ...], reason: str) -> None:
+    """Refuse any of some keys under `algorithm`, or anything within them, that is set."""
+    for key in flatten(settings):
+        if any(key == own or key.startswith(f"{own}.") for own in keys):
+            raise NoEffectError(f"algorithm.{key}", reason)
+
+
+def settle_group(given: Group, catalogue: Catalogue, horizon: int) -> tuple[Group, Tree]:
+    """The complete group, and the migration that suits it. `horizon` is one island's."""
+    assert given.name and given.islands
+    users = given.given()
+    refuse(users, tuple(set(users) - set(KEYS[given.name])), f"with algorithm={given.name}")
+    defaults = (_ga_defaults if given.name == "ga" else _metropolis_defaults)(given, catalogue.problem, horizon)
+    migration, unit_seconds = defaults.pop("migration", {}), defaults.pop("unit_seconds")
+    group = Group(**merged({"initial": "constructed", "adapt": True, **defaults}, users))
+    (_check_ga if given.name == "ga" else _check_metropolis)(group, users, catalogue)
+    for role in ("selection", "crossover", "mutation", "moves", "schedule"):
+        part = getattr(group, role)
+        if len(part.names) > 1 and role in ("selection", "schedule"):
+            raise InputError(f"algorithm.{role} takes one name, not several.")
+        setattr(group, role, type(part)(**part.given() | catalogue.settle_options(role, part)))
+    seconds = LADDER_EPOCH_SECONDS / min(given.islands, 5) * (1 + (given.islands == 2)) if given.name == "tempering" else EPOCH_SECONDS
+    units = horizon * catalogue.problem.evaluation_seconds(given.name) / unit_seconds
+    group.epoch = group.epoch or max(1, round(min(seconds / unit_seconds, units / (100 if catalogue.problem.own_code else 25))))
+    if group.swap_interval and not given.epoch:
+        group.epoch = math.ceil(group.epoch / group.swap_interval) * group.swap_interval
+    return group, migration
+
+
+def _ga_defaults(given: Group, problem: Problem, horizon: int) -> Tree:
+    recipe = ga_recipe(given, problem, horizon)
+    recipe.pop("only_if_named", None)
+    if not given.population and given.elites:
+        recipe["population"] = max(recipe["population"], 2 * given.elites)
+    population = given.population or recipe["population"]
+    if (given.survival or recipe["survival"]) == "generational":
+        recipe["elites"] = min(2, population - 1)
+    for role in ("crossover", "mutation"):
+        if (getattr(given, role).name or recipe[role]["name"]) == "none":
+            recipe[role] = {"name": "none"}
+    child_seconds = recipe.pop("child_seconds", problem.evaluation_seconds("ga"))
+    return recipe | {"tolerance": 1e-9, "restart": True, "unit_seconds": population * child_seconds}
+
+
+def _check_ga(group: Group, users: Tree, catalogue: Catalogue) -> None:
+    problem, mutation = catalogue.problem, group.mutation
+    assert group.population and group.survival
+    catalogue.find("survival", group.survival)
+    if not group.selection.names:
+        raise InputError("algorithm.selection cannot be none; `everyone` selects without pressure.")
+    if group.survival != "generational":
+        refuse(users, ("elites",), f"with algorithm.survival={group.survival}, where no parent is lost to a worse child")
+    if (group.elites or 0) >= group.population:
+        raise InputError(f"algorithm.elites={group.elites} must be less than algorithm.population={group.population}.")
+    if group.population * problem.space.size * problem.space.dtype().itemsize > MAX_POPULATION_BYTES:
+        raise InputError(f"algorithm.population={group.population} needs more than the limit of 4 GiB an island.")
+    if group.local_search is True:
+        group.local_search = next(iter(problem.parts("local_search")), None)
+        if not group.local_search:
+            raise InputError("algorithm.local_search: this problem has none. Give your own as file.py:name.")
+    if isinstance(group.local_search, str):
+        catalogue.find("local_search", group.local_search)
+    for role in ("crossover", "mutation"):
+        part = getattr(group, role)
+        if not part.names:
+            refuse(users, tuple(f"{role}.{key}" for key in part.given() if key != "name"), f"with no {role}")
+        if part.final_probability is None and getattr(part, "final_rate", None) is None:
+            refuse(users, (f"{role}.decay",), "without a final probability or rate")
+    if not catalogue.takes("mutation", mutation, "rate"):
+        reason = f"with {' and '.join(mutation.names)}, which do not work gene by gene. Set algorithm.mutation.probability"
+        refuse(users, ("mutation.rate", "mutation.final_rate"), reason)
+    elif mutation.rate is None:
+        mutation.rate = min(0.5, 1 / problem.space.size)
+
+
+def _metropolis_defaults(given: Group, problem: Problem, horizon: int) -> Tree:
+    assert given.name
+    moves = _SPACE_MOVES[problem.space.kind]
+    recipe = next(iter(problem.recipes(given.name, horizon)), {})
+    defaults = {"moves": {"name": moves}, "tolerance": 1e-3, **recipe}
+    ladder = given.ladder
+    if given.name == "annealing":
+        defaults["schedule"] = {"name": "geometric"}
+    else:
+        defaults = merged({"ladder": {"name": "explicit" if ladder.temperatures else "adaptive"}}, defaults)
+        if ladder.name or ladder.temperatures:  # whoever chooses the ladder gets it as chosen
+            defaults["ladder"] = {"name": ladder.name or "explicit"}
+        if given.schedule.name and not ladder.cooling:
+            defaults["ladder"].setdefault("cooling", 0.1)
+        if (ladder.cooling or defaults["ladder"].get("cooling", 1)) < 1:
+            defaults["schedule"] = {"name": "geometric"}
+        if (given.replicas or 1) > 1:
+            defaults["swap_interval"] = max(1, min(10, 2**16 // problem.space.size)) if not problem.own_code else 1
+    sweep_seconds = problem.space.size * problem.evaluation_seconds(given.name)
+    return defaults | {"unit_seconds": (given.replicas or 1) * sweep_seconds}
+
+
+def _check_metropolis(group: Group, users: Tree, catalogue: Catalogue) -> None:
+    ladder, schedule = group.ladder, group.schedule
+    if not group.moves.names:
+        raise InputError("algorithm.moves cannot be none.")
+    if group.hot and group.cold and group.hot < group.cold:
+        raise InputError(f"algorithm.hot={group.hot:g} must not be below algorithm.cold={group.cold:g}.")
+    if group.name == "annealing":
+        if not schedule.names:
+            raise InputError("algorithm.schedule cannot be none; `constant` holds one temperature.")
+        name = schedule.names[0]
+        fixed = {"geometric": "p", "logarithmic": "c"}.get(name)
+        if name in ("logarithmic", "constant"):
+            refuse(users, ("hot",), f"with the {name} schedule, which algorithm.cold sets")
+        if not is_source(name) and fixed in schedule.options:
+            refuse(users, ("cold",), f"with algorithm.schedule.{fixed}")
+        return
+    assert group.islands and group.replicas
+    if group.replicas == 1:
+        refuse(users, ("swap_interval",), "with one replica an island")
+    if ladder.name != "explicit":
+        refuse(users, ("ladder.temperatures",), f"with the {ladder.name} ladder")
+    elif len(ladder.temperatures or ()) != group.islands * group.replicas:
+        rungs = group.islands * group.replicas
+        raise InputError(f"algorithm.ladder.temperatures must list {rungs} temperatures, one for each replica.")
+    else:
+        refuse(users, ("hot", "cold"), "with an explicit ladder")

@@ -1,0 +1,83 @@
+"""A checked job, and the complete plan that islands are built from."""
+
+import copy
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ..operators.compiling import Array
+from ..operators.fingerprint import fingerprint
+from ..problems.base import Problem
+from .catalogue import Catalogue
+from .library import Library, absolute
+from .problems import load_problem, warm_starts
+from .schema import Config, Group, validate
+from .settle import island_horizons, settle
+from .tree import Tree
+
+
+@dataclass
+class Plan:
+    given: Config  # as the user asked
+    config: Config  # with every default filled in
+    problem: Problem
+    library: Library
+    starts: list[Array] = field(default_factory=list)
+    guarded: bool = False  # whether the objective runs in a process of its own
+    is_pilot: bool = False
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return Catalogue(self.problem, self.library)
+
+    def members(self) -> list[tuple[int, Group, int]]:
+        """For each island: its group's index, its group, and its own horizon."""
+        groups = self.config.groups()
+        horizons = island_horizons(groups, self.problem, self.config.horizon or 1)
+        return [(index, group, horizons[index]) for index, group in enumerate(groups) for _ in range(group.islands or 0)]
+
+    def prepare(self) -> None:
+        """Do the work on the instance that all islands share."""
+        self.problem = copy.copy(self.problem)  # a sweep's jobs share the unprepared one
+        self.problem.prepare()
+        self.starts = warm_starts(self.given, self.problem, self.library)
+
+    def check(self) -> None:
+        """Refuse a warm start that is not a solution, before anything is launched."""
+        warm_starts(self.given, self.problem, self.library)
+
+    def with_horizon(self, horizon: int) -> "Plan":
+        return replace(self, config=settle(self.given, self.catalogue, horizon))
+
+    def digests(self) -> dict[str, str]:
+        """What a checkpoint depends on besides the config, by the key that names it."""
+        from_files = not any(name.startswith("<") for name in self.library.objects)
+        settings = self.given.problem.model_extra or {}
+        parts = tuple(part for name, part in sorted(self.library.objects.items(), key=_by_label) if name != settings.get("source"))
+        key = "problem.source" if "source" in settings else "problem.path"
+        return {
+            key: fingerprint(self.problem.identity(), containers=from_files),
+            "an operator or a parameter": fingerprint(parts, containers=from_files),
+        }
+
+
+def _by_label(item: tuple[str, Any]) -> str:
+    return item[0].rpartition(":")[2]
+
+
+def make_plan(tree: Tree, library: Library | None = None, problem: Problem | None = None) -> Plan:
+    library = library or Library()
+    given = validate(with_absolute_paths(tree))
+    problem = problem or load_problem(given.problem, library)
+    return Plan(given, settle(given, Catalogue(problem, library)), problem, library)
+
+
+def with_absolute_paths(value: Any, key: str = "") -> Any:
+    """So that a run can be resumed from any working folder."""
+    if isinstance(value, dict):
+        return {name: item if name == "params" else with_absolute_paths(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return value if key == "start" else [with_absolute_paths(item) for item in value]
+    if not isinstance(value, str) or value.startswith("<"):
+        return value
+    return str(Path(value).expanduser().absolute()) if key in ("path", "start") else absolute(value)

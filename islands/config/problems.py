@@ -1,0 +1,79 @@
+"""Building the problem that a config names."""
+
+import json
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from ..operators.compiling import Array
+from ..operators.errors import InputError, suggestion
+from ..operators.parts import parameters
+from ..problems.base import Problem
+from ..problems.custom import CustomProblem, Objective
+from ..problems.text import existing, fields, opened, starts_with_number
+from .library import Library
+from .schema import Config, NoEffectError, ProblemSettings, checked
+
+KINDS = {
+    "tsp": "tsp.problem:TravellingSalesman",
+    "image": "image.problem:ImageRestoration",
+    "features": "features.problem:FeatureSelection",
+    "function": "functions:StandardFunction",
+    "maxcut": "maxcut:MaxCut",
+}
+
+
+def load_problem(settings: ProblemSettings, library: Library) -> Problem:
+    given = dict(settings.model_extra or {})
+    if settings.kind == "custom":
+        _refuse_unknown(given, ["source", "params"], settings.kind)
+        return _custom(given, library)
+    module, name = KINDS[settings.kind].split(":")
+    kind = getattr(import_module(f"islands.problems.{module}"), name)
+    known = parameters(kind)
+    _refuse_unknown(given, list(known), settings.kind)
+    for key in getattr(kind, "generated_by", ()):
+        if key in given and "path" in given:
+            raise NoEffectError(f"problem.{key}", "with problem.path")
+    return kind(**{key: checked(f"problem.{key}", library.unstow(value), known[key].annotation) for key, value in given.items()})
+
+
+def _refuse_unknown(given: dict[str, Any], known: list[str], kind: str) -> None:
+    for key in given:
+        if key not in known:
+            hint = suggestion(key, [*known, *ProblemSettings.model_fields])
+            raise InputError(f"There is no setting problem.{key} for problem={kind}. {hint}")
+
+
+def _custom(given: dict[str, Any], library: Library) -> Problem:
+    if not isinstance(given.get("source"), str):
+        raise InputError("problem=custom needs problem.source=file.py:name.")
+    source = library.get(given["source"], "problem.source")
+    if not isinstance(source, Objective):
+        raise InputError(f"problem.source: {given['source']} has no search space. Decorate it with @islands.objective(...).")
+    return CustomProblem(source, library.unstow(checked("problem.params", given.get("params", {}), dict[str, Any])))
+
+
+def known_optimum(setting: float | str | None, name: str) -> float | None:
+    """A number as it is; from a file, the last number in the row that starts with the instance's name."""
+    if not isinstance(setting, str):
+        return setting
+    path = existing(setting, "problem.optimum")
+    with opened(path, None) as file:
+        for words in map(fields, file):
+            if len(words) > 1 and words[0].casefold() == name.casefold() and starts_with_number(words[-1:]):
+                return checked("problem.optimum", words[-1].replace(",", "."), float)
+    raise InputError(f"problem.optimum: {path} has no row for '{name}'.")
+
+
+def warm_starts(config: Config, problem: Problem, library: Library) -> list[Array]:
+    """The genes of the solutions that `start` gives, or of an earlier run's."""
+    solutions = library.unstow(config.start or [])
+    if isinstance(solutions, str):
+        folder = Path(solutions)
+        solution = json.loads(existing(folder / "result.json", "start").read_bytes())["solution"]
+        solutions = [folder / solution if config.problem.kind == "image" else solution]
+    try:
+        return [problem.encode(solution) for solution in solutions]
+    except (InputError, TypeError) as error:
+        raise InputError(f"start must be a run's folder or a list of solutions. {error}") from None

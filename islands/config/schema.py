@@ -1,0 +1,231 @@
+"""Every setting, with its type and range. None stands for a default that depends on the problem."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+
+from ..operators.errors import InputError, suggestion
+from .tree import Tree
+
+Count = Annotated[int, Field(ge=1)]
+Positive = Annotated[float, Field(gt=0)]
+Probability = Annotated[float, Field(ge=0, le=1)]
+Islands = Annotated[int, Field(ge=1, le=4096)]
+
+
+class NoEffectError(InputError):
+    """A setting that the rest of the config would ignore."""
+
+    def __init__(self, key: str, reason: str = "") -> None:
+        super().__init__(f"{key} has no effect {reason}.")
+        self.key = key
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read(cls, given: Any) -> Any:
+        given = given if isinstance(given, Mapping | BaseModel) or "name" not in cls.model_fields else {"name": given}
+        if not isinstance(given, Mapping):
+            return given
+        for key in given if cls.model_config["extra"] == "forbid" else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"\0{key}\0{suggestion(str(key), cls.model_fields)}")
+        return {key: value for key, value in given.items() if value is not None}
+
+    def given(self) -> Tree:
+        return {key: value for key, value in self.model_dump(exclude_none=True).items() if value != {}}
+
+
+class Part(Section):
+    """An operator, or several, by name. Any other key is one of their options."""
+
+    model_config = ConfigDict(extra="allow")
+    name: str | list[str] | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in ([self.name] if isinstance(self.name, str) else self.name or []) if name != "none"]
+
+    @property
+    def options(self) -> Tree:
+        return dict(self.model_extra or {})
+
+
+class Crossover(Part):
+    probability: Probability | None = None
+    final_probability: Probability | None = None
+    decay: Literal["linear", "geometric"] | None = None
+
+
+class Mutation(Crossover):
+    rate: Probability | None = None
+    final_rate: Probability | None = None
+
+
+class Ladder(Section):
+    name: Literal["adaptive", "geometric", "explicit"] | None = None
+    temperatures: list[Positive] | None = None
+    cooling: Annotated[float, Field(gt=0, le=1)] | None = None
+
+
+class Method(Section):
+    name: Literal["ga", "annealing", "tempering", "hybrid"] | None = None
+    initial: Literal["constructed", "random"] | None = None
+    adapt: bool | None = None
+    tolerance: Annotated[float, Field(ge=0)] | None = None
+
+    population: Annotated[int, Field(ge=1, le=10**6)] | None = None
+    elites: Annotated[int, Field(ge=0)] | None = None
+    selection: Part = Field(default_factory=Part)
+    crossover: Crossover = Field(default_factory=Crossover)
+    mutation: Mutation = Field(default_factory=Mutation)
+    local_search: bool | str | None = None
+    survival: str | None = None
+    stall: Count | None = None
+    restart: bool | None = None
+
+    moves: Part = Field(default_factory=Part)
+    schedule: Part = Field(default_factory=Part)
+    hot: Positive | None = None
+    cold: Positive | None = None
+    ladder: Ladder = Field(default_factory=Ladder)
+    replicas: Annotated[int, Field(ge=1, le=1024)] | None = None
+    swap_interval: Count | None = None
+
+
+class Group(Method):
+    """Islands that share a method."""
+
+    islands: Islands | None = None
+    epoch: Count | None = None
+
+
+class Algorithm(Method):
+    groups: Annotated[list[Group], Field(min_length=1)] | None = None
+    polish: bool | None = None
+
+
+class Migration(Section):
+    topology: str | list[tuple[int, int]] | None = None
+    interval: Count | None = None
+    size: Count | None = None
+    emigrants: Literal["best", "random"] | None = None
+    replace: Literal["worst", "random", "if_better", "emigrants"] | None = None
+
+
+class Stop(Section):
+    seconds: Positive | None = None
+    evaluations: Annotated[int, Field(ge=1, le=10**18)] | None = None
+    epochs: Count | None = None
+    target: float | None = None
+    gap: Annotated[float, Field(ge=0)] | None = None
+    patience: Count | None = None
+    tolerance: Annotated[float, Field(ge=0)] | None = None
+
+    @property
+    def has_budget(self) -> bool:
+        return bool(self.seconds or self.evaluations or self.epochs)
+
+
+class Cluster(Section):
+    name: Literal["local", "remote", "inline"] = "local"
+    workers: Count | None = None
+    address: str | None = None
+    resources: dict[str, Positive] | None = None
+
+
+class Tracking(Section):
+    name: Literal["mlflow", "none"] = "mlflow"
+    uri: str | None = None
+    experiment: Annotated[str, Field(min_length=1, max_length=250, coerce_numbers_to_str=True)] | None = None
+
+
+class Checkpoint(Section):
+    seconds: Annotated[float, Field(ge=0)] = 10.0
+
+
+class ProblemSettings(Section):
+    """Any other key belongs to the chosen kind, which checks it."""
+
+    model_config = ConfigDict(extra="allow")
+    kind: Literal["tsp", "image", "features", "function", "maxcut", "custom"] = "tsp"
+    optimum: float | str | None = None
+    on_error: Literal["stop", "skip"] | None = None
+    timeout: Positive | None = None
+    penalty: Positive | None = None
+    log_evaluations: bool | None = None
+
+
+class Config(Section):
+    problem: ProblemSettings = Field(default_factory=ProblemSettings)
+    algorithm: Algorithm = Field(default_factory=Algorithm)
+    islands: Islands | None = None
+    epoch: Count | None = None
+    horizon: Annotated[int, Field(ge=1, le=10**18)] | None = None
+    migration: Migration = Field(default_factory=Migration)
+    stop: Stop = Field(default_factory=Stop)
+    start: str | list[Any] | None = None
+    seed: Annotated[int, Field(ge=0)] = 0
+    cluster: Cluster = Field(default_factory=Cluster)
+    tracking: Tracking = Field(default_factory=Tracking)
+    checkpoint: Checkpoint = Field(default_factory=Checkpoint)
+    pictures: bool | None = None
+    output: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)] | None = None
+
+    def groups(self) -> list[Group]:
+        own = {key: value for key, value in self.algorithm.given().items() if key in Method.model_fields}
+        return self.algorithm.groups or [Group(**own, islands=self.islands, epoch=self.epoch)]
+
+
+@contextmanager
+def _explained(prefix: str = "") -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        # Pydantic also puts the branches of a union in the location.
+        path = [str(part) for part in first["loc"] if part not in ("str", "int", "float", "bool") and "[" not in str(part)]
+        message = first["msg"].removeprefix("Value error, ")
+        if message.startswith("\0"):
+            _, key, hint = message.split("\0")
+            raise InputError(f"There is no setting {'.'.join([*path, key])}. {hint}") from None
+        if first["type"] == "model_type":
+            message = "is a section: set one of its keys"
+        key = ".".join(filter(None, [prefix, *path]))
+        raise InputError(f"{key}={first['input']!r}: {message.removeprefix('Input ')}.") from None
+
+
+def validate(tree: Tree) -> Config:
+    with _explained():
+        config = Config.model_validate(tree)
+    for section, keys, names in (
+        ("cluster", ("address",), ("remote",)),
+        ("cluster", ("workers", "resources"), ("local", "remote")),
+        ("tracking", ("uri", "experiment"), ("mlflow",)),
+    ):
+        chosen = getattr(config, section)
+        for key in keys:
+            if getattr(chosen, key) is not None and chosen.name not in names:
+                raise NoEffectError(f"{section}.{key}", f"with {section}={chosen.name}")
+    if config.stop.tolerance is not None and not config.stop.patience:
+        raise NoEffectError("stop.tolerance", "without stop.patience")
+    if config.stop.gap is not None and config.problem.optimum is None:
+        raise InputError("stop.gap needs problem.optimum.")
+    return config
+
+
+def checked(key: str, value: Any, annotation: Any) -> Any:
+    """A value for a parameter of a problem or a part, within the type and range that it declares."""
+    with _explained(key):
+        return _adapter(annotation).validate_python(value)
+
+
+@cache
+def _adapter(annotation: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(annotation, config=ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True))

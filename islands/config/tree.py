@@ -1,0 +1,44 @@
+"""Nested settings, addressed by dotted keys."""
+
+from collections.abc import Mapping
+from typing import Any
+
+Tree = dict[str, Any]
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> Tree:
+    """Every value that is set, by its dotted key."""
+    flat: Tree = {}
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        elif value is not None:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Tree:
+    """A copy of `base` with the changes that are set."""
+    result = dict(base)
+    for key, value in changes.items():
+        if isinstance(value, Mapping) and isinstance(result.get(key), Mapping):
+            result[key] = merged(result[key], value)
+        elif value is not None:
+            result[key] = value
+    return result
+
+
+def assign(tree: Tree, key: str, value: Any) -> None:
+    """Set a dotted key. A dict is merged in; a section given by its name alone keeps that name."""
+    *sections, last = key.split(".")
+    for section in sections:
+        if not isinstance(tree.get(section), dict):
+            tree[section] = {} if tree.get(section) is None else {"name": tree[section]}
+        tree = tree[section]
+    if isinstance(value, Mapping) and value and all(isinstance(name, str) for name in value):
+        for name, item in value.items():
+            assign(tree, f"{last}.{name}", item)
+    elif isinstance(tree.get(last), dict) and "name" in tree[last] and value is not None:
+        tree[last]["name"] = value
+    else:
+        tree[last] = value

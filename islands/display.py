@@ -1,0 +1,118 @@
+"""What the user sees while a run goes on, and after it."""
+
+import re
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from .operators.compiling import is_compiling
+
+if TYPE_CHECKING:
+    from .config.plan import Plan
+    from .driver.search import Standing
+    from .record.result import Result
+
+PLAIN_SECONDS = 5.0
+COMPILING = "compiling kernels (done once, then cached)"
+
+
+def printable(text: str) -> str:
+    """Users' text, without the control characters that a terminal would obey."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+
+
+class Display:
+    """Shows only notes."""
+
+    def __init__(self) -> None:
+        self.line = "starting"
+        self.fraction: float | None = None
+
+    def note(self, text: str) -> None:
+        print(printable(text), file=sys.stderr, flush=True)
+
+    def progress(self, plan: "Plan", standing: "Standing", workers: int) -> None:
+        stop, (violation, energy, genes) = plan.given.stop, standing.best
+        spent = ((standing.seconds, stop.seconds), (standing.evaluations, stop.evaluations), (standing.epochs, stop.epochs))
+        self.fraction = max((min(1.0, used / budget) for used, budget in spent if budget), default=None)
+        best = "none yet" if genes is None else f"{plan.problem.value(energy, genes):.10g}{' (infeasible)' * bool(violation)}"
+        self.line = (
+            f"best {best} · {standing.evaluations:,} evaluations · epoch {standing.epochs:,} · "
+            f"{standing.seconds:.1f} s · {workers} worker{'s' * (workers > 1)}"
+        )
+
+    @contextmanager
+    def shown(self) -> Iterator[None]:
+        """A live bar on a terminal, and a plain line now and then elsewhere."""
+        with self._live() if sys.stderr.isatty() else self._plain():
+            yield
+
+    @contextmanager
+    def _live(self) -> Iterator[None]:
+        from rich.console import Console
+        from rich.live import Live
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+        from rich.text import Text
+
+        def render() -> Table:
+            row = Table.grid(padding=(0, 1))
+            bar = ProgressBar(1, self.fraction or 0, width=16, pulse=self.fraction is None, animation_time=time.monotonic())
+            row.add_row(bar, Text(COMPILING if is_compiling() else self.line, no_wrap=True))
+            return row
+
+        with Live(get_renderable=render, console=Console(stderr=True), transient=True, refresh_per_second=4):
+            yield
+
+    @contextmanager
+    def _plain(self) -> Iterator[None]:
+        done = threading.Event()
+
+        def report() -> None:
+            told, shown_at, pause = False, time.monotonic(), PLAIN_SECONDS
+            while not done.wait(0.5):
+                if not told and (told := is_compiling()):
+                    self.note(COMPILING)
+                elif time.monotonic() - shown_at >= pause and not is_compiling():
+                    self.note(self.line)
+                    shown_at, pause = time.monotonic(), min(60, 1.2 * pause)
+
+        threading.Thread(target=report, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+
+
+def summary(plan: "Plan", result: "Result") -> str:
+    config, problem = plan.config, plan.problem
+    rows = [("best", f"{result.best:.10g} ({problem.unit}, {'maximised' if result.sense == 'max' else 'minimised'})")]
+    if not result.feasible:
+        rows.append(("infeasible", f"the constraints are broken by {result.violation:.6g}"))
+    if result.gap is not None:
+        rows.append(("gap", f"{result.gap:.4%}"))
+    rows.append(("solution", _shortened(result.solution)))
+    rows += problem.summary(result.details)
+    wasted = "".join(f", {count:,} {kind}" for kind, count in (("NaN", result.nans), ("failed", result.failures)) if count)
+    rows.append(("evaluations", f"{result.evaluations:,} in {result.epochs:,} epochs{wasted}"))
+    rows.append(("seconds", f"{result.seconds['search']:.2f} of search, {result.seconds['total']:.1f} in all"))
+    rows += [("stopped by", result.stopped_by), ("folder", str(result.folder))]
+    if result.mlflow:
+        rows.append(("MLflow", f"{result.mlflow['uri']} (see it with: islands ui)"))
+    title = f"{problem.name}: {config.algorithm.name} on {config.islands} island{'s' * (config.islands != 1)}, seed {config.seed}"
+    return printable("\n".join([title, *(f"  {name:<12} {text}" for name, text in rows), *result.notes]))
+
+
+def _shortened(solution: object) -> str:
+    from .record.files import plain
+
+    def text(value: object) -> str:
+        if isinstance(value, dict):
+            return ", ".join(f"{key}={f'[{text(item)}]' if isinstance(item, list) else text(item)}" for key, item in value.items())
+        return ", ".join(map(text, value[:100])) if isinstance(value, list) else f"{value:.6g}" if isinstance(value, float) else str(value)
+
+    whole = text(plain(solution))
+    return whole if len(whole) <= 200 else f"{whole[:60].rpartition(', ')[0]}, ... (see result.json)"

@@ -1,0 +1,1 @@
+"""The driver: epochs, exchange and stop rules, with no files and no Ray."""

@@ -1,0 +1,36 @@
+"""Carrying emigrants along the topology's edges."""
+
+import heapq
+from collections.abc import Sequence
+
+from ..config.plan import Plan
+from ..kinds.messages import Report, Solution
+from ..operators.compiling import Array
+from ..operators.errors import InputError
+from ..operators.parts import instantiate
+
+
+class Migration:
+    def __init__(self, plan: Plan, rng: Array) -> None:
+        self.settings, self.rng = plan.config.migration, rng
+        topology = self.settings.topology
+        self.active = topology != "none"
+        if self.active and isinstance(topology, str):
+            self.edges = instantiate(plan.catalogue.find("topology", topology), {})
+        else:
+            self.edges = lambda count, rng: topology
+
+    def emigrants_after(self, epoch: int) -> int:
+        due = self.active and epoch and epoch % (self.settings.interval or 1) == 0
+        return (self.settings.size or 0) if due else 0
+
+    def arrivals(self, reports: Sequence[Report]) -> list[list[Solution]]:
+        """For each island, the best of what its sources offer."""
+        offers: list[list[Solution]] = [[] for _ in reports]
+        if any(report.emigrants for report in reports):
+            for source, target in dict.fromkeys(map(tuple, self.edges(len(reports), self.rng))):
+                if not (0 <= source < len(reports) and 0 <= target < len(reports)):
+                    raise InputError(f"migration.topology gave the edge ({source}, {target}), but there are {len(reports)} islands.")
+                if source != target:
+                    offers[target] += reports[source].emigrants
+        return [heapq.nsmallest(self.settings.size or 0, offer, key=lambda migrant: migrant[:2]) for offer in offers]

@@ -1,0 +1,79 @@
+"""When a run ends, and how its budget is dealt out."""
+
+import math
+from collections.abc import Sequence
+
+from ..config.plan import Plan
+from ..config.settle import POLISH_RESERVE
+from ..kinds.messages import Report, Solution
+from ..operators.state import Stateful
+
+UNLIMITED = 2**62
+IDLE_PROPOSALS = 20_000
+VISITS_PER_SOLUTION = 200
+
+
+def gap(value: float, optimum: float, sign: float) -> float:
+    """How much worse than the optimum, relative to it; absolute where it is zero."""
+    return sign * (value - optimum) / (abs(optimum) or 1.0)
+
+
+class StopRules(Stateful):
+    saved = ("mark", "marked_epoch", "counted", "busy_proposals", "exhausted", "settled")
+
+    def __init__(self, plan: Plan) -> None:
+        self.stop, self.problem = plan.config.stop, plan.problem
+        self.share = 1 - POLISH_RESERVE * bool(plan.config.algorithm.polish)
+        sign, optimum = plan.problem.sign, plan.config.problem.optimum
+        self.targets = {"converged": self.problem.floor}
+        if self.stop.gap is not None and isinstance(optimum, float):
+            self.targets["gap"] = sign * optimum + self.stop.gap * (abs(optimum) or 1.0)
+        if self.stop.target is not None:
+            self.targets["target"] = sign * self.stop.target
+        self.mark, self.marked_epoch = [math.inf, math.inf], 0  # the last gain that patience counted
+        self.counted = self.busy_proposals = 0
+        self.exhausted = self.settled = False
+
+    @property
+    def target(self) -> float:
+        """The energy at which an island need not go on."""
+        return max(self.targets.values())
+
+    def seconds(self, polishing: bool) -> float:
+        return (self.stop.seconds or math.inf) * (1 if polishing else self.share)
+
+    def evaluations(self, polishing: bool) -> int:
+        budget = self.stop.evaluations
+        return UNLIMITED if not budget else budget if polishing else math.ceil(budget * self.share)
+
+    def deal(self, counts: Sequence[int], spent: int) -> list[int]:
+        """Each island's limit for the epoch: what is left, dealt out by index."""
+        each, extra = divmod(max(0, self.evaluations(False) - spent), len(counts))
+        return [count + each + (index < extra) for index, count in enumerate(counts)]
+
+    def observe(self, epoch: int, best: Solution, evaluations: int, reports: Sequence[Report]) -> None:
+        if best.rank < (self.mark[0], self.mark[1] - (self.stop.tolerance or 0)):
+            self.mark, self.marked_epoch = list(best.rank), epoch
+        proposals = sum(report.proposals for report in reports)
+        if evaluations > self.counted:
+            self.counted, self.busy_proposals = evaluations, proposals
+        tiny = self.problem.space.count <= 720 and not self.problem.noisy and not self.stop.epochs
+        self.exhausted = proposals > 4 * self.busy_proposals + IDLE_PROPOSALS or (
+            tiny and proposals > VISITS_PER_SOLUTION * self.problem.space.count
+        )
+        self.settled = all(report.converged for report in reports)
+
+    def reached(self, best: Solution) -> str | None:
+        met = [name for name, energy in self.targets.items() if best.violation == 0 and best.energy <= energy]
+        return met[-1] if met else None
+
+    def reason(self, epoch: int, best: Solution, evaluations: int, seconds: float) -> str | None:
+        stop = self.stop
+        met = {
+            "evaluations": evaluations >= self.evaluations(False),
+            "epochs": epoch >= (stop.epochs or math.inf),
+            "patience": epoch - self.marked_epoch >= (stop.patience or math.inf),
+            "seconds": seconds >= self.seconds(False),
+            "converged": self.exhausted or (self.settled and not stop.has_budget and not stop.patience),
+        }
+        return self.reached(best) or next((name for name, is_met in met.items() if is_met), None)

@@ -1,0 +1,1 @@
+"""The kinds of island. Each is a plain object with no Ray in it."""

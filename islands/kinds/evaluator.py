@@ -1,0 +1,140 @@
+"""Calling a Python objective: decoding, the cache, failures, and the log of evaluations."""
+
+import hashlib
+import math
+import sys
+import time
+import traceback
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..config.plan import Plan
+from ..operators.compiling import Array
+from ..operators.errors import ObjectiveError
+from .isolation import EvaluationFailedError, Isolated
+
+CACHE_SIZE = 2**16
+KEY_BYTES = 16
+
+Score = tuple[float, float]  # energy and violation
+
+
+class Evaluation(NamedTuple):
+    genes: Array
+    energy: float
+    violation: float
+    status: str
+    seconds: float
+
+
+class Evaluator:
+    def __init__(self, plan: Plan) -> None:
+        settings, self.space, self.sign = plan.config.problem, plan.problem.space, plan.problem.sign
+        self.value, self.violation, self.batch, self.cached = plan.problem.python_objective()
+        self.skips, self.logs = settings.on_error == "skip", bool(settings.log_evaluations)
+        self.cache: dict[bytes, Score] = {}
+        self.log: list[Evaluation] = []
+        self.failures = 0
+        direct = self._call_batch if self.batch else self._call_one
+        self.isolated = Isolated(direct, settings.timeout) if plan.guarded or settings.timeout else None
+        self.call = self.isolated or direct
+
+    def one(self, genes: Array) -> tuple[float, float, int]:
+        """A candidate's energy and violation, and how many calls they took."""
+        if self.batch:
+            scores, costs = self.many(genes[None])
+            return scores[0, 0], scores[0, 1], costs[0]
+        if self.cached and (known := self.cache.get(key := _key(genes))):
+            return *known, 0
+        started = time.perf_counter()
+        try:
+            score = self.call(genes)
+            if self.logs:
+                self._enter(genes, score, time.perf_counter() - started)
+        except EvaluationFailedError as error:
+            score = self._failed(genes, error, time.perf_counter() - started)
+        if self.cached:
+            self._remember(key, score)
+        return *score, 1
+
+    def many(self, rows: Array) -> tuple[Array, Array]:
+        """The same for a batch objective, in one call."""
+        if not self.cached:
+            return self._score_batch(rows), np.ones(len(rows), np.int64)
+        keys = [_key(genes) for genes in rows]
+        found = {key: self.cache[key] for key in keys if key in self.cache}
+        new = {key: row for row, key in enumerate(keys) if key not in found}
+        costs = np.zeros(len(rows), np.int64)
+        if new:
+            costs[list(new.values())] = 1
+            for key, (energy, violation) in zip(new, self._score_batch(rows[list(new.values())]).tolist(), strict=True):
+                found[key] = energy, violation
+                self._remember(key, found[key])
+        return np.array([found[key] for key in keys]), costs
+
+    def _score_batch(self, rows: Array) -> Array:
+        started = time.perf_counter()
+        try:
+            scores = self.call(rows)
+        except EvaluationFailedError as error:
+            # Which row is at fault is unknown, and trying each would overspend the budget.
+            seconds = (time.perf_counter() - started) / len(rows)
+            return np.array([self._failed(genes, error, seconds, rows) for genes in rows])
+        for genes, score in zip(rows if self.logs else (), scores, strict=False):
+            self._enter(genes, score, (time.perf_counter() - started) / len(rows))
+        return scores
+
+    def _call_one(self, genes: Array) -> Score:
+        try:
+            x = self.space.decode(genes)
+            violation = float(self.violation(x)) if self.violation else 0.0
+            value = self.value(x)
+        except (Exception, SystemExit) as error:
+            raise _raised(error) from None
+        try:
+            return self.sign * float(value), violation
+        except (TypeError, ValueError):
+            raise EvaluationFailedError(f"returned {value!r:.200}, which is not one number") from None
+
+    def _call_batch(self, rows: Array) -> Array:
+        scores = np.zeros((len(rows), 2))
+        try:
+            x = self.space.decode_batch(rows)
+            scores[:, 1] = self.violation(x) if self.violation else 0.0
+            values = np.asarray(self.value(x), float)
+        except (Exception, SystemExit) as error:
+            raise _raised(error) from None
+        if values.shape not in ((len(rows),), (len(rows), 1)):
+            raise EvaluationFailedError(f"returned shape {values.shape} for {len(rows)} candidates, not a value for each")
+        scores[:, 0] = self.sign * values.ravel()
+        return scores
+
+    def _failed(self, genes: Array, error: Exception, seconds: float, batch: Array | None = None) -> Score:
+        self.failures += 1
+        if self.logs:
+            self.log.append(Evaluation(genes.copy(), math.nan, math.nan, "failed", seconds))
+        if not self.skips:
+            x = self.space.decode(genes) if batch is None else self.space.decode_batch(batch)
+            with np.printoptions(floatmode="unique", threshold=1000, linewidth=sys.maxsize):
+                raise ObjectiveError(f"The objective {error}\nThe input was: {x!r}")
+        return math.nan, 0.0
+
+    def _enter(self, genes: Array, score: Any, seconds: float) -> None:
+        status = "nan" if math.isnan(score[0]) or math.isnan(score[1]) else "infeasible" if score[1] else "ok"
+        self.log.append(Evaluation(genes.copy(), float(score[0]), float(score[1]), status, seconds))
+
+    def _remember(self, key: bytes, score: Score) -> None:
+        if len(self.cache) >= CACHE_SIZE:
+            self.cache = dict(list(self.cache.items())[CACHE_SIZE // 2 :])
+        self.cache[key] = score
+
+
+def _key(genes: Array) -> bytes:
+    return hashlib.blake2b(genes.tobytes(), digest_size=KEY_BYTES).digest()
+
+
+def _raised(error: BaseException) -> EvaluationFailedError:
+    own_frame = error.__traceback__
+    trace = traceback.format_exception(type(error), error, own_frame and own_frame.tb_next)
+    return EvaluationFailedError("raised an exception.\n" + "".join(trace).rstrip())

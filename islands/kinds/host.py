@@ -1,0 +1,89 @@
+"""Some of a run's islands, in one process."""
+
+import traceback
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ..config.plan import Plan
+from ..operators.compiling import Stopwatch, clock
+from ..operators.errors import IslandsError
+from ..operators.state import State
+from .island import Island
+from .messages import Order, Report
+from .population import Population
+from .replicas import Replicas
+
+
+class Slice(NamedTuple):
+    """One call's worth of work."""
+
+    orders: Mapping[int, Order]  # for the islands that start an epoch
+    limits: Sequence[int]  # on each island's total of evaluations
+    target: float
+    to_beat: tuple[float, float]
+    seconds: float
+
+
+class Answer(NamedTuple):
+    reports: dict[int, Report]
+    compile_seconds: float
+    error: Exception | None
+
+
+class UnattributedError(IslandsError):
+    """An exception from compiled code or an operator. A replay can tell if the objective raised it."""
+
+
+def island_count(plan: Plan) -> int:
+    return (plan.config.islands or 0) + bool(plan.config.algorithm.polish)
+
+
+class Host:
+    def __init__(self, plan: Plan, indices: Sequence[int] | None = None) -> None:
+        members = plan.members()
+        self.islands: dict[int, Island] = {}
+        for index in range(island_count(plan)) if indices is None else indices:
+            if index == len(members):
+                from .polisher import Polisher
+
+                self.islands[index] = Polisher(plan, index)
+            else:
+                _, group, horizon = members[index]
+                self.islands[index] = (Population if group.name == "ga" else Replicas)(plan, index, group, horizon)
+
+    def advance(self, work: Slice) -> Answer:
+        compiled, deadline, error = Stopwatch.seconds, clock() + work.seconds, None
+        try:
+            self._begin(work.orders)
+            for index, island in self.islands.items():
+                island.allow(work.limits[index], work.target)
+            # The furthest behind goes first, so that a time limit finds them level.
+            for island in sorted(self.islands.values(), key=lambda island: island.evaluations):
+                if not island.finished:
+                    island.advance(deadline)
+                    if clock() > deadline:
+                        break
+        except IslandsError as own:
+            error = own
+        except Exception:
+            error = UnattributedError(f"An operator or the objective raised an exception.\n{traceback.format_exc().rstrip()}")
+        reports = {index: island.report(work.to_beat, error is not None) for index, island in self.islands.items()}
+        return Answer(reports, Stopwatch.seconds - compiled, error)
+
+    def _begin(self, orders: Mapping[int, Order]) -> None:
+        for index, island in self.islands.items():
+            if index in orders:
+                island.begin(orders[index])
+
+    def save(self, orders: Mapping[int, Order]) -> dict[int, State]:
+        """Orders are carried out first, so that the saved state needs none."""
+        self._begin(orders)
+        return {index: island.save() for index, island in self.islands.items()}
+
+    def restore(self, states: Mapping[int, State]) -> None:
+        for index, island in self.islands.items():
+            island.restore(states[index])
+
+    def close(self) -> None:
+        for island in self.islands.values():
+            island.scorer.close()

@@ -1,0 +1,139 @@
+"""What every kind of island shares: its stream, its ledger, and pausing by the clock."""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+
+from ..config.plan import Plan
+from ..config.schema import Group
+from ..operators.compiling import Array, Stopwatch, clock
+from ..operators.ledger import ENERGY, EVALUATIONS, HALTED, LIMIT, NANS, PAUSED, PENALTY, TARGET, VIOLATION, new_ledger
+from ..operators.parts import arguments
+from ..operators.state import Stateful
+from ..operators.streams import stream
+from .messages import NO_SOLUTION, Order, Report, Solution
+from .scoring import Scorer
+
+CALL_SECONDS = 0.02
+
+
+class Pace:
+    """Sizes calls to compiled loops by the clock, so that none runs long. It never affects results."""
+
+    def __init__(self) -> None:
+        self.steps = 1
+
+    def adjust(self, steps: int, seconds: float) -> None:
+        if steps:
+            self.steps = max(1, min(int(steps * CALL_SECONDS / (seconds + 1e-7)), 16 * self.steps, 2**30))
+
+
+class Island(Stateful):
+    saved: tuple[str, ...] = ("rng", "ledger", "scorer", "epoch", "emigrants", "admitted")
+
+    def __init__(self, plan: Plan, index: int, group: Group, horizon: int) -> None:
+        self.plan, self.problem, self.space = plan, plan.problem, plan.problem.space
+        self.index, self.group, self.horizon = index, group, horizon
+        self.rng = stream(plan.config.seed, plan.is_pilot, 1 + index)
+        self.ledger = new_ledger(self.space)
+        self.resources: dict[str, Any] = {
+            "rng": self.rng,
+            "bounds": self.space.bounds,
+            "scratch": np.zeros((2, self.space.size), np.int32),
+            "maximising": self.problem.sense == "max",
+            **self.problem.resources(),
+        }
+        self.scorer = Scorer(plan, self.ledger, self.problem.resources())
+        self.epoch = self.emigrants = self.admitted = 0
+        self.pace = Pace()
+        self.prices_changes = False  # whether energies are sums of changes, which drift
+        self._recounted: tuple[float, float] = (math.nan, math.nan)
+
+    @property
+    def evaluations(self) -> int:
+        return int(self.ledger.counts[EVALUATIONS])
+
+    @property
+    def allowance(self) -> int:
+        return int(self.ledger.counts[LIMIT]) - self.evaluations
+
+    @property
+    def finished(self) -> bool:
+        counts = self.ledger.counts
+        return bool(counts[HALTED] or counts[EVALUATIONS] >= counts[LIMIT]) or self.epoch_is_done()
+
+    def begin(self, order: Order) -> None:
+        self.epoch, self.emigrants, self.admitted = order.epoch, order.emigrants, 0
+        self.ledger.values[PENALTY], self.ledger.counts[HALTED] = order.penalty, 0
+
+    def allow(self, limit: int, target: float) -> None:
+        """Set the total of evaluations, and the energy, at which it stops for this epoch."""
+        self.ledger.counts[LIMIT], self.ledger.values[TARGET] = limit, target
+
+    def advance(self, deadline: float) -> None:
+        """Work until the epoch is finished or `clock` passes the deadline, but take at least one step."""
+        while not self.finished:
+            self.ledger.counts[PAUSED], self.scorer.deadline = 0, deadline + Stopwatch.seconds
+            self.step()
+            self.scorer.raise_any_error()
+            if clock() > deadline:
+                break
+
+    def score(self, rows: Array, scores: Array, fresh: Array, start: int, stop: int) -> int:
+        """Score some rows from `start`, as many as one call should, and return the first that is left."""
+        if self.scorer.evaluator:  # it watches the clock itself
+            return self.scorer.score(rows, scores, fresh, start, stop)
+        started, before = time.perf_counter(), self.evaluations
+        reached = self.scorer.score(rows, scores, fresh, start, min(stop, start + self.pace.steps))
+        self.pace.adjust(self.evaluations - before, time.perf_counter() - started)
+        return reached
+
+    def start_point(self, genes: Array, slot: int, warm: bool) -> bool:
+        """Fill a first candidate, and say whether it is one of the user's."""
+        if is_given := warm and slot < len(self.plan.starts):
+            genes[:] = self.plan.starts[(slot + self.index) % len(self.plan.starts)]
+        elif self.group.initial == "random":
+            self.space.sample(genes, self.rng)
+        else:
+            self.problem.construct(genes, self.rng)
+        if self.problem.repair:
+            self.problem.repair(genes, self.rng, *arguments(self.problem.repair, 2, self.resources))
+        return is_given
+
+    def exact(self, genes: Array, energy: float) -> float:
+        """An energy free of the drift of summed changes."""
+        if not self.prices_changes:
+            return energy
+        exact = self.scorer.measure.kernel(genes, self.scorer.measure.extras)[0]
+        self.scorer.raise_any_error()
+        return exact if exact < math.inf else math.inf
+
+    def best(self) -> Solution:
+        noted = float(self.ledger.values[ENERGY])
+        if noted == math.inf:
+            return NO_SOLUTION
+        if self._recounted[0] != noted:
+            self._recounted = noted, noted if self.scorer.error else self.exact(self.ledger.best, noted)
+        return Solution(float(self.ledger.values[VIOLATION]), self._recounted[1], self.ledger.best)
+
+    def report(self, to_beat: tuple[float, float], failed: bool = False) -> Report:
+        best, failures = self.best(), self.scorer.failures
+        best = best._replace(genes=best.genes.copy() if best.rank < to_beat else None)
+        nans = max(0, int(self.ledger.counts[NANS]) - failures)
+        report = Report(self.finished and not failed, self.evaluations, nans, failures, best, self.scorer.take_log())
+        if report.finished:
+            report.admitted = self.admitted
+            self.describe(report)
+        return report
+
+    def epoch_is_done(self) -> bool:
+        raise NotImplementedError
+
+    def step(self) -> None:
+        """Do a little work. How the work is cut into steps must not affect the result."""
+        raise NotImplementedError
+
+    def describe(self, report: Report) -> None:
+        """Add what the driver needs at the end of an epoch. It must change no state."""

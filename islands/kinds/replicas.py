@@ -1,0 +1,202 @@
+"""Metropolis replicas: one that follows a schedule, or one or more on the rungs of a ladder."""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+
+from ..config.library import is_source, label
+from ..config.plan import Plan
+from ..config.schema import Group
+from ..operators.compiling import Array
+from ..operators.exchange import swap_neighbours
+from ..operators.ledger import PENALTY, note, penalised
+from ..operators.metropolis import ACCEPTED, IMPROVED, LAST_CHANGE, LAST_VIOLATION, Chains, Stint
+from ..operators.parts import arguments, instantiate
+from ..operators.schedules import cycle_at
+from ..operators.shares import SUCCESSES, USES, Shares
+from ..operators.streams import weighted
+from .island import Island
+from .messages import Order, Report, Solution
+from .stepper import Stepper
+
+LONGEST_STINT = 2**15
+STINTS_PER_CYCLE = 400  # at least, so that even a short schedule is smooth
+MOST_PROBES = 300
+FROZEN = np.array([1e300])
+
+
+class Replicas(Island):
+    saved = (*Island.saved, "chains", "steppers", "shares", "rungs", "holders", "samples", "ends", "cooling")
+    saved += ("placed", "scored", "probed", "position", "done", "move", "cycle_best", "converged", "taken")
+
+    def __init__(self, plan: Plan, index: int, group: Group, horizon: int) -> None:
+        super().__init__(plan, index, group, horizon)
+        catalogue, space, self.count = plan.catalogue, self.space, group.replicas or 1
+        self.chains = Chains(
+            states=np.zeros((self.count, space.size), space.dtype),
+            caches=np.stack([self.problem.new_cache()] * self.count),
+            scores=np.tile([math.inf, 0.0], (self.count, 1)),
+            betas=np.ones(self.count),
+            trial=np.zeros(space.size, space.dtype),
+            rng=self.rng,
+            tally=np.zeros(4),
+        )
+        available = {**self.resources, "rate": 1 / space.size, **catalogue.options(group.moves)}
+        self.steppers = tuple(
+            Stepper(catalogue.find("moves", name), self.problem, self.scorer.measure, available, self.count, bool(group.adapt))
+            for name in group.moves.names
+        )
+        self.shares = Shares([label(name) for name in group.moves.names], bool(group.adapt))
+        self.prices_changes = any(stepper.style == "change" for stepper in self.steppers)
+        self.schedule, self.for_schedule = self._schedule()
+
+        known = self.problem.temperatures() or group.ladder.temperatures or (group.hot and group.cold)
+        self.samples = np.full((0 if known and not self.problem.constrained else min(MOST_PROBES, horizon // 10), 2), np.nan)
+        self.cycle = max(1, (horizon - len(self.samples) - self.count) // self.count)  # in one replica's steps
+        short = min(LONGEST_STINT, max(1, self.cycle // STINTS_PER_CYCLE))
+        self.stint = group.swap_interval * space.size if group.swap_interval else short
+        self.rungs, self.holders = np.arange(self.count), np.arange(self.count)
+        self.ends, self.cooling = np.ones(2), 1.0
+        self.placed = self.converged = False
+        self.scored = self.probed = self.position = self.done = self.move = self.taken = 0
+        self.cycle_best = np.full(2, math.inf)  # at the start, and at the end of the last cycle
+
+    def _schedule(self) -> tuple[Any, tuple[Any, ...]]:
+        if not self.group.schedule.names:
+            return None, ()
+        name = self.group.schedule.names[0]
+        available = {**self.resources, **self.plan.catalogue.options(self.group.schedule)}
+        schedule = instantiate(self.plan.catalogue.find("schedule", name), available)
+        extras = arguments(schedule, 4, available)
+        if is_source(name):  # a user's takes one sweep at a time
+            return lambda sweeps, *rest: np.array([schedule(n, *rest) for n in sweeps.tolist()], float), extras
+        return schedule, extras
+
+    @property
+    def steps(self) -> int:
+        """Over all its replicas, since the probes."""
+        return self.position * self.count + self.done
+
+    @property
+    def goal(self) -> int:
+        steps = self.epoch * (self.group.epoch or 0) * self.space.size
+        return self.count * (steps if self.count == 1 else math.ceil(steps / self.stint) * self.stint)
+
+    def epoch_is_done(self) -> bool:
+        return self.scored == self.count and self.probed == len(self.samples) and self.steps >= self.goal
+
+    def step(self) -> None:
+        if self.scored < self.count:
+            self._start()
+        elif self.probed < len(self.samples):
+            self._probe()
+        else:
+            self._walk()
+
+    def _start(self) -> None:
+        chains = self.chains
+        if not self.placed:
+            for replica in range(self.count):
+                self.start_point(chains.states[replica], 0, warm=True)
+                self._refresh(replica)
+            self.placed = True
+        self.scored = self.score(chains.states, chains.scores, np.ones(self.count, np.bool_), self.scored, self.count)
+        self.cycle_best[0] = chains.scores[:, 0].min()
+
+    def _refresh(self, replica: int) -> None:
+        self.problem.refresh(self.chains.states[replica], self.chains.caches[replica], *self.steppers[0].extras[-1])
+
+    def _run(self, move: int, stint: Stint, betas: Array, done: int, until: int) -> int:
+        stepper = self.steppers[move]
+        return stepper.loop.run(self.chains, stepper.memories, self.ledger, stint, betas, done, until, stepper.extras)
+
+    def _probe(self) -> None:
+        """One step of a descent, whose changes show the scale of the energy."""
+        self._run(self.probed % len(self.steppers), Stint(1, self.probed % self.space.size, self.space.size), FROZEN, 0, 1)
+        self.samples[self.probed] = self.chains.tally[[LAST_CHANGE, LAST_VIOLATION]]
+        self.chains.tally[:] = 0
+        self.probed += 1
+
+    def _walk(self) -> None:
+        sweep, whole = self.space.size, self.stint * self.count
+        if not self.done:
+            self.move = weighted(self.rng, self.shares.shares) if len(self.steppers) > 1 else 0
+        until = min(whole, self.done + self.pace.steps, self.done + self.goal - self.steps)
+        if self.steppers[self.move].style == "change":
+            until = min(until, self.done + self.allowance)
+        started, before = time.perf_counter(), self.done
+        self.done = self._run(self.move, Stint(self.stint, self.position % sweep, sweep), self._betas(), before, until)
+        self.pace.adjust(self.done - before, time.perf_counter() - started)
+        if self.done == whole:
+            self._end_stint()
+
+    def _betas(self) -> Array:
+        """The schedule's β at the start of the stint and of each sweep that begins within it."""
+        sweep, position = self.space.size, self.position
+        first, last = position // sweep, (position + self.stint - 1) // sweep
+        if not self.schedule:
+            return np.ones(last - first + 1)
+        start, length = cycle_at(position, self.cycle)
+        steps = np.arange(first * sweep - start, last * sweep - start + 1, sweep, float)
+        steps[0] = position - start
+        betas = self.schedule(steps / sweep, length / sweep, *self.ends.tolist(), *self.for_schedule)
+        self.cooling = float(betas[-1])
+        return betas
+
+    def _end_stint(self) -> None:
+        tally, totals = self.chains.tally, self.shares.totals
+        totals[USES, self.move] += self.done
+        totals[SUCCESSES, self.move] += tally[IMPROVED]
+        self.taken += int(tally[ACCEPTED])
+        tally[:] = 0
+        self.shares.adapt()
+        self.position, self.done = self.position + self.stint, 0
+        if self.count > 1:
+            parity = self.position // self.stint % 2
+            swap_neighbours(self.holders, self.rungs, self.chains.betas, self.chains.scores, self.ledger.values[PENALTY], self.cooling, parity, self.rng)
+        if cycle_at(self.position, self.cycle)[0] > self.position - self.stint:
+            self._end_cycle()
+
+    def _end_cycle(self) -> None:
+        best, (first, before) = self.best().energy, self.cycle_best.tolist()
+        scale = max(abs(best), 1e-9 * abs(first) if first < math.inf else 0)
+        self.converged = best == math.inf or abs(before - best) <= (self.group.tolerance or 0) * scale
+        self.cycle_best[1] = best
+
+    def begin(self, order: Order) -> None:
+        super().begin(order)
+        if order.temperatures:
+            self.ends[:] = order.temperatures
+        if order.rungs is not None:
+            self.rungs[:], self.chains.betas[:] = order.rungs, order.betas
+            self.holders[:] = self.rungs.argsort()
+        if order.immigrants and self.scored == self.count:
+            self._admit(order.immigrants[0], int(self.holders[-1]))
+
+    def _admit(self, immigrant: Solution, replica: int) -> None:
+        (violation, energy, genes), chains = immigrant, self.chains
+        current = penalised(self.ledger, *chains.scores[replica].tolist())
+        if self.plan.config.migration.replace != "if_better" or penalised(self.ledger, energy, violation) < current:
+            chains.states[replica] = genes
+            self._refresh(replica)
+            energy = self.exact(chains.states[replica], energy)
+            chains.scores[replica] = note(self.ledger, chains.states[replica], energy, violation, 0)
+            self.admitted += 1
+
+    def describe(self, report: Report) -> None:
+        chains = self.chains
+        report.proposals, report.converged, report.cooling = self.steps, self.converged, self.cooling
+        report.scores, report.rungs = chains.scores.copy(), self.rungs.copy()
+        report.samples = None if self.epoch else self.samples.copy()
+        report.tallies = {f"moves/{name}": tally for name, tally in self.shares.tallies().items()}
+        report.tallies["acceptance"] = self.position * self.count, self.taken
+        if self.group.name == "annealing":
+            report.levels["schedule/temperature"] = 1 / max(self.cooling, 1e-300) if self.steps and self.cooling else math.nan
+        if self.emigrants and (best := self.best()).genes is not None:
+            coldest = self.holders[-1]
+            energy, violation = chains.scores[coldest].tolist()
+            current = Solution(violation, self.exact(chains.states[coldest], energy), chains.states[coldest])
+            leaving = best if self.plan.config.migration.emigrants == "best" else current
+            report.emigrants = [leaving._replace(genes=leaving.genes.copy())]

@@ -1,0 +1,128 @@
+"""One way for the compiled loops to score a candidate, whether the objective is compiled or Python."""
+
+import ctypes
+import math
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from ..config.plan import Plan
+from ..operators.compiling import Array, Function, inline, kernel
+from ..operators.genes import copy
+from ..operators.ledger import EVALUATIONS, LIMIT, PAUSED, Ledger, must_wait, note
+from ..operators.parts import specialised
+from ..operators.state import State, Stateful
+from ..problems.base import Measure
+from .evaluator import KEY_BYTES, Evaluation, Evaluator
+
+
+@intrinsic
+def _call(context: Any, address: Any) -> Any:
+    """Call a C function of no arguments by its address, which unlike a ctypes object can be cached."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.call(builder.inttoptr(args[0], ir.FunctionType(ir.VoidType(), []).as_pointer()), [])
+        return context.get_dummy_value()
+
+    return types.none(types.int64), generate
+
+
+@inline
+def _ask_python(x: Array, extras: tuple[Array, Array, int]) -> tuple[float, float, int]:
+    question, answer, address = extras
+    copy(x, question)
+    _call(address)
+    return answer[0], answer[1], int(answer[2])
+
+
+def _scoring_rows(measure: Function) -> Function:
+    def score_rows(rows: Array, scores: Array, fresh: Array, start: int, stop: int, ledger: Ledger, extras: Any) -> int:
+        for row in range(start, stop):
+            if fresh[row]:
+                if must_wait(ledger):
+                    return row
+                energy, violation, cost = measure(rows[row], extras)
+                scores[row, 0], scores[row, 1] = note(ledger, rows[row], energy, violation, cost)
+        return stop
+
+    return score_rows
+
+
+@kernel
+def _note_batch(rows: Array, scores: Array, chosen: Array, found: Array, costs: Array, ledger: Ledger) -> None:
+    for index, row in enumerate(chosen):
+        scores[row, 0], scores[row, 1] = note(ledger, rows[row], found[index, 0], found[index, 1], costs[index])
+
+
+class Scorer(Stateful):
+    def __init__(self, plan: Plan, ledger: Ledger, resources: Mapping[str, Any]) -> None:
+        problem, settings = plan.problem, plan.config.problem
+        self.ledger, self.deadline = ledger, math.inf
+        self.error: BaseException | None = None
+        in_python = not problem.compiled or plan.guarded or settings.timeout or settings.log_evaluations
+        self.evaluator = Evaluator(plan) if in_python else None
+        if self.evaluator:
+            question, answer = np.zeros_like(ledger.best), np.zeros(3)
+            self.callback = ctypes.CFUNCTYPE(None)(self._answerer(self.evaluator.one, question, answer))
+            self.measure = Measure(_ask_python, (question, answer, ctypes.cast(self.callback, ctypes.c_void_p).value))
+        else:
+            self.measure = problem.measure(resources)
+        self._score_rows = specialised(_scoring_rows, self.measure.kernel)
+
+    def _answerer(self, evaluate: Function, question: Array, answer: Array) -> Function:
+        slots: Any = memoryview(answer.data)
+        counts, now = self.ledger.counts, time.perf_counter
+
+        def answer_question() -> None:
+            try:
+                slots[0], slots[1], slots[2] = evaluate(question)
+                if now() > self.deadline:
+                    counts[PAUSED] = 1
+            except BaseException as error:  # it cannot pass through compiled code
+                self.error, counts[PAUSED], answer[:] = error, 1, (math.inf, 0, 1)
+
+        return answer_question
+
+    def raise_any_error(self) -> None:
+        if self.error:
+            raise self.error
+
+    def score(self, rows: Array, scores: Array, fresh: Array, start: int, stop: int) -> int:
+        """Score the fresh rows from `start` until `stop` or a reason to wait; return the first row left."""
+        if not (self.evaluator and self.evaluator.batch):
+            return self._score_rows(rows, scores, fresh, start, stop, self.ledger, self.measure.extras)
+        counts = self.ledger.counts
+        waiting = start + np.flatnonzero(fresh[start:stop])
+        chosen = waiting[: counts[LIMIT] - counts[EVALUATIONS]]
+        if len(chosen):
+            _note_batch(rows, scores, chosen, *self.evaluator.many(rows[chosen]), self.ledger)
+        return stop if len(chosen) == len(waiting) else int(waiting[len(chosen)])
+
+    @property
+    def failures(self) -> int:
+        return self.evaluator.failures if self.evaluator else 0
+
+    def take_log(self) -> list[Evaluation]:
+        if not self.evaluator:
+            return []
+        log, self.evaluator.log = self.evaluator.log, []
+        return log
+
+    def close(self) -> None:
+        if self.evaluator and self.evaluator.isolated:
+            self.evaluator.isolated.close()
+
+    def save(self) -> State:
+        cache = self.evaluator.cache if self.evaluator else {}
+        keys = np.frombuffer(b"".join(cache), np.uint8).reshape(-1, KEY_BYTES)
+        return {"keys": keys, "scores": np.array(list(cache.values())), "failures": self.failures}
+
+    def restore(self, state: State) -> None:
+        if self.evaluator:
+            self.evaluator.failures = state["failures"]
+            self.evaluator.cache = dict(zip(map(bytes, state["keys"]), map(tuple, state["scores"].tolist()), strict=True))

@@ -1,0 +1,116 @@
+"""Starting or resuming one run, with its folder, its Ray and its tracking."""
+
+import re
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from .cluster.pool import Pool
+from .cluster.shipping import pack
+from .cluster.venue import Spread, Venue
+from .config.library import Library
+from .config.plan import Plan, make_plan, with_absolute_paths
+from .config.tree import Tree, assign, flatten
+from .display import Display
+from .interrupt import Interrupt
+from .operators.errors import InputError
+from .record.files import CHANGEABLE
+from .record.folder import Folder, fresh_path, read_config, read_manifest, refuse_if_used, without_secrets
+from .record.result import Result
+from .run import Run
+from .tracking.address import redact, tracking_uri
+from .tracking.uploader import UPLOADER
+
+
+def new_folder(plan: Plan, labels: Tree, path: Path | None = None) -> Folder:
+    config = plan.config
+    _check_before_launch(plan)
+    name = f"{plan.problem.name} {config.algorithm.name}"
+    path = path or (Path(config.output).expanduser() if config.output else fresh_path(re.sub(r"[^\w.-]+", "_", name)[:80]))
+    with ExitStack() as on_failure:
+        refuse_if_used(path)
+        folder = on_failure.enter_context(closing(Folder(path)))
+        refuse_if_used(path)  # again, now that no other process can start in it
+        folder.start(plan, {"name": f"{name} seed={config.seed}", **labels})
+        on_failure.pop_all()
+    return folder
+
+
+def _check_before_launch(plan: Plan) -> None:
+    if plan.config.tracking.name == "mlflow":
+        plan.given.tracking.uri = plan.config.tracking.uri = tracking_uri(plan.config.tracking.uri)
+    if plan.config.cluster.name != "inline" and plan.library.objects:
+        pack(plan)
+    plan.check()
+
+
+def reopen(path: Path, changes: Tree, library: Library | None = None) -> tuple[Plan, Folder]:
+    """A run's plan and folder again. `changes` are by dotted key, and may not touch the search itself."""
+    read_manifest(path)
+    with ExitStack() as on_failure:
+        folder = on_failure.enter_context(closing(Folder(path)))
+        manifest = folder.manifest = read_manifest(path)
+        tree = read_config(path) if manifest["planned"] else manifest["given"]
+        _apply_changes(tree, changes)
+        plan = make_plan(tree, library)
+        for key, digest in plan.digests().items():
+            if digest != manifest["digests"][key]:
+                named = flatten(tree).get(key)
+                raise InputError(f"Cannot resume: {key}{f' ({named})' if named else ''} has changed since the run began.")
+        _check_before_launch(plan)
+        folder.write_config(plan.config)
+        given = manifest["given"] if manifest["planned"] else without_secrets(plan.given)
+        folder.update(status="running", error=None, resumed=True, given=given)
+        on_failure.pop_all()
+    return plan, folder
+
+
+def _apply_changes(tree: Tree, changes: Tree) -> None:
+    saved, changed = flatten(tree), {}
+    for key, value in changes.items():
+        assign(changed, key, value)
+    for section in ("cluster", "tracking"):
+        if changed.get(section, {}).get("name") not in (None, tree[section]["name"]):
+            tree[section] = {}  # the old choice's keys may not apply
+    new = flatten(with_absolute_paths(changed))
+    for key, value in (dict.fromkeys(key for key, value in changes.items() if value is None) | new).items():
+        if not CHANGEABLE.fullmatch(key) and value != saved.get(key):
+            raise InputError(
+                f"Cannot resume with {key}={redact(value)}: the run has {saved.get(key, 'no such setting')}. "
+                "Only stop, cluster, tracking, checkpoint, problem.on_error and problem.timeout may change."
+            )
+        assign(tree, key, value)
+
+
+def launch(plan: Plan, folder: Folder, display: Display, interrupt: Interrupt, started: float) -> Result | None:
+    config = plan.config
+    tracked = config.tracking.name == "mlflow"
+    with ExitStack() as stack:
+        stack.callback(folder.close)
+        if tracked:
+            UPLOADER.send(folder.path, config.tracking, final=False, at_once=True)
+            stack.callback(finish_uploads, display, interrupt)
+        venue = Venue()
+        try:
+            if config.cluster.name != "inline":
+                pool = stack.enter_context(closing(Pool(config.cluster, interrupt, display.note)))
+                pool.want(config.islands or 1)
+                venue = Spread(pool, config.islands or 1)
+            run = Run(plan, folder, venue, display, interrupt, started)
+        except Exception as error:
+            folder.update(status="failed", error=redact(str(error)))
+            raise
+        else:
+            result = run.execute()
+        finally:
+            if tracked:
+                UPLOADER.send(folder.path, config.tracking, final=True)
+    if result:
+        result.mlflow = run.recorder.mirror_address()
+    return result
+
+
+def finish_uploads(display: Display, interrupt: Interrupt) -> None:
+    if errors := UPLOADER.wait(lambda: interrupt.asked):
+        folder, cause = next(iter(errors.items()))
+        whole = folder if len(errors) == 1 else Path(folder).parent
+        display.note(f"MLflow is incomplete: {cause}\nThe folder has the full record. Send the rest with: islands upload {whole}")

@@ -1,0 +1,1 @@
+"""The run's folder, which is its full record."""

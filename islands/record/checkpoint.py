@@ -1,0 +1,66 @@
+"""Checkpoints: a tree of arrays and plain values in one zip file, with checksums and no pickles."""
+
+import io
+import json
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..operators.errors import InputError
+from ..operators.state import State
+from .files import CHECKPOINT, FORMAT, PREVIOUS_CHECKPOINT, write_atomically
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, OSError, NotImplementedError, RuntimeError)
+
+
+def write_checkpoint(folder: Path, state: State) -> None:
+    """Arrays are laid end to end, since a zip entry for each of thousands would be slow."""
+    data = io.BytesIO()
+
+    def stored(array: Any) -> Any:
+        if isinstance(array, np.generic):
+            return array.item()
+        entry = {"@": data.tell(), "dtype": array.dtype.str, "shape": array.shape}
+        data.write(array.tobytes())
+        return entry
+
+    tree = json.dumps({"format": FORMAT, "state": state}, default=stored).encode()
+    archive = io.BytesIO()
+    np.savez(archive, tree=np.frombuffer(tree, np.uint8), data=np.frombuffer(data.getbuffer(), np.uint8))
+    write_atomically(folder / CHECKPOINT, archive.getvalue(), keep_old_as=folder / PREVIOUS_CHECKPOINT)
+
+
+def read_checkpoint(folder: Path) -> tuple[State | None, list[str]]:
+    """The newest whole checkpoint, if any, and the names of damaged ones passed over."""
+    damaged: list[str] = []
+    for path in (folder / CHECKPOINT, folder / PREVIOUS_CHECKPOINT):
+        if path.exists():
+            try:
+                content = _read(path)
+            except _DAMAGE:
+                damaged.append(path.name)
+                continue
+            check_format(content, path)
+            return content["state"], damaged
+    return None, damaged
+
+
+def check_format(content: dict[str, Any], path: Path) -> None:
+    if content["format"] > FORMAT:
+        raise InputError(f"{path} has format {content['format']}, from a newer release; this one reads up to {FORMAT}.")
+
+
+def _read(path: Path) -> Any:
+    with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+        tree, data = archive["tree"].tobytes(), archive["data"]
+
+    def loaded(entry: dict[str, Any]) -> Any:
+        if "@" not in entry:
+            return entry
+        count = int(np.prod(entry["shape"]))
+        return np.frombuffer(data, entry["dtype"], count, entry["@"]).reshape(entry["shape"]).copy()
+
+    return json.loads(tree, object_hook=loaded)

@@ -1,0 +1,56 @@
+"""The names of a run's files, and writes that a crash or a full disk cannot leave half done."""
+
+import json
+import math
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+FORMAT = 1
+
+CONFIG, MANIFEST, RESULT, MIRROR = "config.yaml", "run.json", "result.json", "mlflow.json"
+HISTORY, EVALUATIONS = "history.csv", "evaluations.csv"
+CHECKPOINT, PREVIOUS_CHECKPOINT = "checkpoint.npz", "checkpoint.previous.npz"
+CONVERGENCE_PICTURE, SOLUTION_PICTURE = "convergence.png", "solution.png"
+SOLUTIONS = ("solution.tour", "solution.csv", "baselines.csv", "restored.png")
+ARTIFACTS = (CONFIG, MANIFEST, RESULT, HISTORY, EVALUATIONS, CONVERGENCE_PICTURE, SOLUTION_PICTURE, *SOLUTIONS)
+SWEEP = "sweep.json"
+
+# The settings that a resumed run may change. Files may move, as long as they hold the same.
+CHANGEABLE = re.compile(r"(stop|cluster|tracking|checkpoint)\..*|pictures|problem\.(on_error|timeout|path|source)")
+
+
+def write_atomically(path: Path, content: bytes, keep_old_as: Path | None = None) -> None:
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if keep_old_as and path.exists():
+            path.replace(keep_old_as)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_atomically(path, (json.dumps(plain(value), indent=2, ensure_ascii=False) + "\n").encode())
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def plain(value: Any) -> Any:
+    """What JSON can hold: arrays as lists, NaN as null, and other objects by their text."""
+    if hasattr(value, "tolist"):
+        return plain(value.tolist())
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    return value if isinstance(value, bool | int | float | str | None) else getattr(value, "__name__", None) or str(value)

@@ -1,0 +1,68 @@
+"""CSV files that grow with a run, and that go back to a checkpoint's length when it is replayed."""
+
+import csv
+import io
+import math
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..operators.compiling import Array
+from ..problems.text import write_rows
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        self.path, self.length, self.waiting = path, 0, b""
+        self.columns: list[str] = []
+
+    def rewind(self, length: int) -> None:
+        if self.waiting and length > self.length:  # those rows never reached the disk
+            self.waiting = self.waiting[: length - self.length]
+            return
+        self.length, self.waiting, self.columns = min(length, self.size()), b"", []
+        if self.path.exists():
+            os.truncate(self.path, self.length)
+            with self.path.open(encoding="utf-8", newline="") as file:
+                self.columns = [name.removeprefix("'") for name in next(csv.reader(file), [])]
+
+    def size(self) -> int:
+        return self.path.stat().st_size if self.path.exists() else 0
+
+    def add(self, rows: Iterable[Mapping[str, Any]]) -> None:
+        """The first row names the columns."""
+        text = io.StringIO()
+        for row in rows:
+            if not self.columns:
+                self.columns = list(row)
+                write_rows(text, [self.columns])
+            write_rows(text, [[_cell(row.get(column)) for column in self.columns]])
+        self.waiting += text.getvalue().encode()
+
+    def flush(self) -> None:
+        """On a full disk this raises, and the rows wait for the next try."""
+        if self.waiting:
+            try:
+                with self.path.open("ab") as file:
+                    file.write(self.waiting)
+            except OSError:
+                if self.path.exists():
+                    os.truncate(self.path, self.length)
+                raise
+            self.length, self.waiting = self.length + len(self.waiting), b""
+
+
+def _cell(value: Any) -> Any:
+    return (None if math.isnan(value) else float(value)) if isinstance(value, float) else value
+
+
+def read_history(path: Path, columns: Iterable[str] | None = None) -> dict[str, Array]:
+    with path.open(encoding="utf-8", newline="") as file:
+        reader = csv.reader(file)
+        header = next(reader)
+        wanted = {name: header.index(name) for name in columns or header if name in header}
+        rows = [[float(row[index] or "nan") for index in wanted.values()] for row in reader]
+    return dict(zip(wanted, np.array(rows).reshape(-1, len(wanted)).T, strict=True))

@@ -1,0 +1,45 @@
+"""What a run found."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .files import HISTORY
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass
+class Result:
+    """The fields of result.json, with the solution in the form that the objective takes."""
+
+    best: float
+    sense: str
+    gap: float | None
+    feasible: bool
+    violation: float
+    evaluations: int
+    epochs: int
+    nans: int
+    failures: int
+    stopped_by: str
+    seed: int
+    seconds: dict[str, float]
+    mlflow: dict[str, str] | None
+    notes: list[str]
+    details: dict[str, Any]
+    solution: Any
+    folder: Path = field(default_factory=Path)
+
+    @cached_property
+    def history(self) -> "pd.DataFrame":
+        """A row for each kept epoch."""
+        import pandas as pd
+
+        return pd.read_csv(self.folder / HISTORY, float_precision="round_trip")
+
+    def __repr__(self) -> str:
+        shown = ("best", *(() if self.feasible else ("feasible", "violation")), "evaluations", "stopped_by")
+        return f"Result({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)}, folder='{self.folder}')"

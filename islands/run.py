@@ -1,0 +1,166 @@
+"""One run from start to result: drive its search, keep its folder, and recover from dead workers."""
+
+import math
+import time
+from contextlib import closing, suppress
+from dataclasses import replace
+
+from .cluster.pool import WorkerLostError
+from .cluster.venue import Searching, Venue
+from .config.plan import Plan
+from .config.schema import Stop
+from .config.settle import POLISH_RESERVE, needs_pilot
+from .display import Display
+from .driver.search import Standing, no_number
+from .interrupt import Abandoned, Interrupt
+from .kinds.host import UnattributedError
+from .operators.compiling import clock
+from .operators.errors import IslandsError
+from .operators.state import State
+from .record.checkpoint import read_checkpoint
+from .record.files import CHECKPOINT
+from .record.folder import Folder
+from .record.recorder import Recorder
+from .record.result import Result
+from .tracking.address import redact
+
+SLICE_SECONDS = 0.25
+CHECKPOINT_SHARE = 0.01  # of the time, at most, while that keeps them within a minute of each other
+PILOT_SHARE, LONGEST_PILOT = 0.03, 5.0
+HORIZON_SHARE = 0.88  # of the time: a schedule that ends early loses less than one that is cut off
+MOST_LOSSES = 4  # of workers, with no progress between them
+
+
+class Run:
+    def __init__(self, plan: Plan, folder: Folder, venue: Venue, display: Display, interrupt: Interrupt, started: float) -> None:
+        self.plan, self.folder, self.venue, self.display, self.interrupt = plan, folder, venue, display, interrupt
+        self.recorder, self.started = Recorder(folder, display.note), started
+        self.standing = Standing()
+        self.snapshot: State | None = None
+        self.kept_log: dict[str, int] = {}  # the journals' lengths after the pilot
+        self.losses, self.lost_at, self.guarded = 0, -1, False
+
+    def execute(self) -> Result | None:
+        """None if it was interrupted before it had any solution."""
+        try:
+            with suppress(Abandoned):
+                self._search()
+            self.standing.stopped_by = self.standing.stopped_by or "interrupted"
+            if self.standing.best.genes is None and self.standing.stopped_by != "interrupted":
+                raise no_number(self.standing)
+            return self._finish("interrupted" if self.standing.stopped_by == "interrupted" else "finished")
+        except Exception as error:
+            self.standing.stopped_by = "error"
+            with suppress(OSError):
+                self._finish("failed", redact(str(error)))
+            if isinstance(error, OSError):
+                raise IslandsError(self._disk_message(error)) from None
+            raise
+
+    def _disk_message(self, error: OSError) -> str:
+        _, energy, genes = self.standing.best
+        best = "" if genes is None else f" The best value was {self.plan.problem.value(energy, genes):.10g}."
+        return f"Cannot write to {self.folder.path}: {error.strerror or error}.{best} Make room, then: islands resume {self.folder.path}"
+
+    def _finish(self, status: str, error: str | None = None) -> Result | None:
+        result = None
+        try:
+            if self.standing.best.genes is not None:
+                result = self.recorder.write_result(self.plan, self.standing, self.started)
+        finally:
+            if result or status != "finished":
+                seconds = self.folder.manifest.get("seconds", 0) + time.time() - self.started
+                self.folder.update(status=status, error=error, seconds=seconds)
+        return result
+
+    def _search(self) -> None:
+        started = clock()
+        self.plan.prepare()
+        before = Standing(seconds=clock() - started)
+        if not self.folder.manifest["planned"]:
+            if needs_pilot(self.plan.given, self.plan.config, self.plan.problem):
+                before = self._pilot(before)
+            self.folder.write_config(self.plan.config)
+            self.folder.update(planned=True)
+        else:
+            self._load_checkpoint()
+        self._drive(self.plan, before)
+
+    def _load_checkpoint(self) -> None:
+        self.snapshot, damaged = read_checkpoint(self.folder.path)
+        for name in damaged:
+            self.recorder.event(f"{name} is damaged; going on from {'the checkpoint before it' if self.snapshot else 'the start'}.")
+        if damaged == [CHECKPOINT]:  # or the next checkpoint would push the good one out
+            (self.folder.path / CHECKPOINT).unlink()
+
+    def _pilot(self, before: Standing) -> Standing:
+        """Time a whole search in miniature, and freeze the horizon that the rest of the seconds will buy."""
+        config, budget = self.plan.config, self.plan.config.stop.seconds or 0
+        seconds = min(PILOT_SHARE * budget, LONGEST_PILOT)
+        nominal = max(1, round((config.horizon or 0) * seconds / budget))
+        pilot = replace(self.plan.with_horizon(nominal), is_pilot=True)
+        stop = Stop(seconds=before.seconds + 2 * seconds, evaluations=nominal, target=config.stop.target, gap=config.stop.gap)
+        pilot.config.stop, pilot.config.algorithm.polish = stop, None
+        self._drive(pilot, before)
+        self.interrupt.abandon_if_asked()
+        done = self.standing
+        rate = done.evaluations / max(done.seconds - before.seconds, 1e-6)
+        left = budget * (1 - POLISH_RESERVE * bool(config.algorithm.polish)) - done.seconds
+        self.plan = self.plan.with_horizon(max(1, math.ceil(rate * left * HORIZON_SHARE)))
+        self.standing, self.kept_log = replace(done, stopped_by=None), self.recorder.lengths()
+        return self.standing
+
+    def _drive(self, plan: Plan, before: Standing) -> None:
+        """Open the search as often as it takes, each time from the last snapshot."""
+        while True:
+            try:
+                with self.interrupt.abandonable():
+                    search = self.venue.open(replace(plan, guarded=self.guarded), before)
+                with closing(search):
+                    self.recorder.rewind(self.snapshot["lengths"] if self.snapshot else self.kept_log)
+                    if self.snapshot:
+                        self.standing = search.restore(self.snapshot["search"])
+                    if self._advance(search, plan):
+                        return
+            except WorkerLostError as error:
+                self.interrupt.abandon_if_asked()
+                self._count_loss(error)
+            except UnattributedError:
+                if self.guarded or not (plan.problem.own_code and plan.problem.compiled):
+                    raise
+                self.guarded = True
+
+    def _advance(self, search: Searching, plan: Plan) -> bool:
+        """True when the search is over, and False when it should move to more workers."""
+        saved_at, cost = time.monotonic(), 0.0
+        while True:
+            began = time.monotonic()
+            with self.interrupt.abandonable():
+                update = search.advance(SLICE_SECONDS)
+            self.standing = update.standing
+            self.recorder.add(plan, update)
+            self.display.progress(plan, update.standing, self.venue.workers)
+            if update.error:
+                raise update.error
+            now = time.monotonic()
+            over, growing = bool(update.standing.stopped_by) or self.interrupt.asked, self.venue.can_grow() and not plan.is_pilot
+            # A slice this slow would be given up on Ctrl-C, so what came before it must be safe.
+            due = now - saved_at >= max(plan.config.checkpoint.seconds, min(cost / CHECKPOINT_SHARE, 60)) or now - began > max(1, 20 * cost)
+            if (over or growing or due or not plan.config.checkpoint.seconds) and not plan.is_pilot:
+                self.snapshot = self.recorder.checkpoint(search.save())
+                saved_at = time.monotonic()
+                cost = saved_at - now
+            if over or growing:
+                return over
+
+    def _count_loss(self, error: WorkerLostError) -> None:
+        """A worker that dies twice at one place was most likely killed by the objective."""
+        reached = self.standing.evaluations
+        self.losses = self.losses + 1 if reached <= self.lost_at else 1
+        self.lost_at = max(self.lost_at, reached)
+        if self.losses >= MOST_LOSSES + 2 * (not self.plan.problem.own_code):
+            raise IslandsError(f"Workers died {self.losses} times with no progress between. Ray says: {error}")
+        self.recorder.event(f"A worker died after {reached:,} evaluations. Going on from the last checkpoint.")
+        if self.losses > 1 and self.plan.problem.own_code and not self.guarded:
+            self.guarded = True
+            self.recorder.event("The objective now runs in a process of its own, to find any input that crashes it.")

@@ -1,0 +1,1 @@
+"""Mirroring run folders to MLflow."""

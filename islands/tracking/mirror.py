@@ -1,0 +1,117 @@
+"""Uploading whatever a run's folder holds and MLflow lacks. Live logging, replay and outages are all this."""
+
+import csv
+import math
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ..config.tree import flatten
+from ..record.files import ARTIFACTS, CHANGEABLE, CONFIG, HISTORY, MANIFEST, MIRROR, RESULT, read_json, write_json
+from ..record.thinning import is_kept
+from .address import redact
+from .store import connect, experiment_id
+
+from mlflow.entities import Metric, Param, RunTag  # isort: skip  # after `store` has silenced MLflow
+
+STATUSES = {"running": "RUNNING", "finished": "FINISHED", "interrupted": "KILLED", "failed": "FAILED"}
+RENAMED = {"best": "best/value", "gap": "best/gap", "violation": "best/violation", "seconds": "time/seconds", "epoch": "time/epoch"}
+MARKER = "time/epoch"  # logged last in its row, so a step that has it is whole
+BATCH = 1000
+
+
+class Mirror:
+    def __init__(self, folder: Path, uri: str, experiment: str, on_progress: Callable[[], None]) -> None:
+        self.folder, self.client, self.on_progress = folder, connect(uri), on_progress
+        manifest = read_json(folder / MANIFEST)
+        self.started = round(1000 * manifest["started"])
+        known = read_json(folder / MIRROR) if (folder / MIRROR).exists() else {}
+        own = experiment_id(uri, experiment)
+        # A crash may have come between making the run and noting its id.
+        found = self.client.search_runs([own], f"tags.`islands.id` = '{manifest['id']}'", max_results=1)
+        run = found[0] if found else self.client.create_run(own, self.started, {"islands.id": manifest["id"]}, manifest["name"])
+        self.run_id, self.params, self.status = run.info.run_id, set(run.data.params), run.info.status
+        self.address = {"uri": redact(uri), "run_id": self.run_id}
+        if known != self.address:
+            write_json(folder / MIRROR, self.address)
+        history = self.client.get_metric_history(self.run_id, MARKER) if found else []
+        self.last_step = max((metric.step for metric in history), default=-1)
+        self.offset, self.last_line, self.described = 0, b"", None
+
+    def sync(self) -> None:
+        manifest = read_json(self.folder / MANIFEST)
+        status = STATUSES[manifest["status"]]
+        if manifest != self.described:
+            self._describe(manifest)
+        self._log_history(with_last=status == "FINISHED")
+        if status != "RUNNING":
+            self.client.set_terminated(self.run_id, status)
+            self._log_files()
+        elif self.status != status:
+            self.client.update_run(self.run_id, status)
+        self.status = status
+
+    def _describe(self, manifest: dict[str, Any]) -> None:
+        config = flatten(yaml.safe_load((self.folder / CONFIG).read_bytes()))
+        groups = {"problem": config["problem.kind"], "algorithm": config["algorithm.name"], "instance": manifest["instance"]}
+        values = (config if manifest["planned"] else {}) | groups | manifest.get("groups", {})
+        values |= {f"version.{name}": number for name, number in manifest["versions"].items()}
+        params = [Param(_key(key), str(value)[:6000]) for key, value in values.items() if _key(key) not in self.params]
+        # A param cannot change, so what a resumed run changed goes in tags.
+        tags = {f"now.{key}": value for key, value in config.items() if CHANGEABLE.fullmatch(key) and key in self.params and manifest.get("resumed")}
+        tags |= {key: manifest[key] for key in ("sweep", "configuration", "error") if manifest.get(key)}
+        tags |= {"events": "\n".join(manifest["events"])} if manifest["events"] else {}
+        self.client.log_batch(self.run_id, params=params, tags=[RunTag(key, str(value)[-5000:]) for key, value in tags.items()])
+        self.params |= {param.key for param in params}
+        self.described = manifest  # type: ignore[assignment]
+
+    def _new_rows(self) -> Iterator[tuple[dict[str, str], bool]]:
+        """The whole rows not yet read, each with whether it is the last."""
+        if not (self.folder / HISTORY).exists():
+            return
+        with (self.folder / HISTORY).open("rb") as file:
+            header = next(csv.reader([file.readline().decode()]), [])
+            start = file.tell()
+            file.seek(self.offset)
+            # The last row is read again: it may turn out to end the run, and a replay may have cut it off.
+            file.seek(self.offset if self.offset and file.readline() == self.last_line else start)
+            line = file.readline()
+            while line.endswith(b"\n"):
+                self.offset, self.last_line = file.tell() - len(line), line
+                line = file.readline()
+                yield dict(zip(header, self.last_line.decode().rstrip().split(","), strict=True)), not line
+
+    def _log_history(self, with_last: bool) -> None:
+        metrics: list[Metric] = []
+        for row, is_last in self._new_rows():
+            step = int(row.pop("evaluations"))
+            if step <= self.last_step or not (is_kept(int(row["epoch"])) or (is_last and with_last)):
+                continue
+            when, row["epoch"] = self.started + round(1000 * float(row["seconds"])), row.pop("epoch")
+            values = {_key(RENAMED.get(name, name)): float(cell) for name, cell in row.items() if cell}
+            if len(metrics) + len(values) > BATCH:
+                metrics = self._send(metrics)
+            metrics += [Metric(name, value, when, step) for name, value in values.items() if math.isfinite(value)]
+            self.last_step = step
+        self._send(metrics)
+
+    def _send(self, metrics: list[Metric]) -> list[Metric]:
+        if metrics:
+            self.client.log_batch(self.run_id, metrics=metrics)
+            self.on_progress()
+        return []
+
+    def _log_files(self) -> None:
+        if (self.folder / RESULT).exists() and (result := read_json(self.folder / RESULT))["mlflow"] != self.address:
+            write_json(self.folder / RESULT, result | {"mlflow": self.address})
+        for name in ARTIFACTS:
+            if (self.folder / name).exists():
+                self.client.log_artifact(self.run_id, str(self.folder / name))
+                self.on_progress()
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[^\w./ -]", "_", name)[:250]

@@ -1,0 +1,94 @@
+"""The driver's end of the background writer."""
+
+import atexit
+import json
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from ..config.schema import Tracking
+from .address import DEFAULT_EXPERIMENT, quiet_environment, tracking_uri
+
+PATIENCE = 10.0  # seconds without a sign of life from a server
+LOCAL_PATIENCE = 120.0  # for starting up, and for a SQLite store, which may be queueing for its lock
+
+
+class Uploader:
+    """One writer serves all the runs of a process."""
+
+    def __init__(self) -> None:
+        self.process: subprocess.Popen[str] | None = None
+        self.changed = threading.Condition()
+        self.pending: dict[str, float] = {}  # the patience for each folder whose final upload is awaited
+        self.errors: dict[str, str] = {}
+        self.heard, self.ready = 0.0, False
+        atexit.register(self.close)
+
+    def start(self) -> None:
+        with self.changed:
+            if not self.process or self.process.poll() is not None:
+                self.heard, self.ready = time.monotonic(), False
+                self.process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "islands.tracking.writer"],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.DEVNULL,
+                    text=True,
+                    env=quiet_environment(),
+                    start_new_session=True,  # it must outlive Ctrl-C, to mark the run as killed
+                )
+                threading.Thread(target=self._listen, args=(self.process,), daemon=True).start()
+
+    def _listen(self, process: "subprocess.Popen[str]") -> None:
+        for line in process.stdout or ():
+            answer = json.loads(line)
+            with self.changed:
+                self.heard, self.ready = time.monotonic(), True
+                if folder := answer.get("folder"):
+                    self.errors.pop(folder, None)
+                    self.errors |= {folder: answer["error"]} if answer["error"] else {}
+                    if answer["final"]:
+                        self.pending.pop(folder, None)
+                self.changed.notify_all()
+
+    def send(self, folder: Path, settings: Tracking, final: bool, at_once: bool = False) -> None:
+        """Ask for a folder to be watched or, if `final`, to be uploaded once more and then left."""
+        self.start()
+        uri = tracking_uri(settings.uri)
+        request = {"folder": str(folder), "uri": uri, "experiment": settings.experiment or DEFAULT_EXPERIMENT}
+        with self.changed, suppress(OSError):
+            if final:
+                self.heard = self.heard if self.pending else time.monotonic()
+                self.pending[str(folder)] = LOCAL_PATIENCE if uri.startswith("sqlite:") else PATIENCE
+            assert self.process and self.process.stdin
+            print(json.dumps(request | {"final": final, "at_once": at_once}), file=self.process.stdin, flush=True)
+
+    def wait(self, in_a_hurry: Callable[[], bool] = bool) -> dict[str, str]:
+        """Wait for the final uploads, while they make progress. Returns why any folder is not whole in MLflow."""
+        with self.changed:
+            while self.pending and self.process and self.process.poll() is None:
+                patience = max(self.pending.values()) if self.ready else LOCAL_PATIENCE
+                if time.monotonic() - self.heard > (min(patience, 5.0) if in_a_hurry() else patience):
+                    break
+                self.changed.wait(0.1)
+            errors = dict.fromkeys(self.pending, "it does not answer") | self.errors
+            stuck, self.pending, self.errors = bool(self.pending), {}, {}
+        if stuck:
+            self.close()
+        return errors
+
+    def close(self) -> None:
+        process, self.process = self.process, None
+        if process:
+            process.kill()
+            process.wait()
+            with suppress(OSError):
+                assert process.stdin
+                process.stdin.close()
+
+
+UPLOADER = Uploader()

@@ -1,0 +1,179 @@
+"""Numba kernels, with a disk cache that cannot go stale.
+
+Numba's own cache watches one file, misses on closures over kernels, and races between processes.
+This one names each entry by a fingerprint of everything that the kernel reaches.
+"""
+
+import fcntl
+import os
+import pickle
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import serialize, sigutils
+from numba.core.compiler import CompileResult
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
+from numpy.typing import NDArray
+
+from .fingerprint import fingerprint
+
+Array = NDArray[Any]
+Function = Callable[..., Any]
+F = TypeVar("F", bound=Function)
+
+_USERS_KERNELS: dict[str, Function] = {}
+
+
+def kernel(function: F) -> F:
+    """Compile a function that allocates nothing, and so needs no reference counting."""
+    return cast(F, Kernel(function, {"_nrt": False}))
+
+
+def inline(function: F) -> F:
+    """A kernel that is merged into its callers."""
+    return cast(F, Kernel(function, {"_nrt": False, "forceinline": True}))
+
+
+def compiled(function: Function) -> Function:
+    """A user's function as a kernel that may allocate, with the plain helpers that it calls."""
+    if isinstance(function, Kernel):
+        return function
+    fresh = _with_helpers(function, {})
+    return _USERS_KERNELS.setdefault(fingerprint(fresh), fresh)  # so that a process loads each once
+
+
+def _with_helpers(function: Any, done: dict[Function, Function]) -> Function:
+    fastmath = getattr(function, "targetoptions", {}).get("fastmath", False)
+    function = getattr(function, "py_func", function)
+    if function not in done:
+        scope = dict(function.__globals__)
+        copy = FunctionType(function.__code__, scope, None, function.__defaults__, function.__closure__)
+        copy.__module__ = __name__  # a cached kernel imports its module, and workers lack the user's
+        done[function] = Kernel(copy, {"_nrt": True, "forceinline": True, "fastmath": fastmath})
+        for name in function.__code__.co_names:
+            helper = scope.get(name)
+            if isinstance(helper, FunctionType) and helper.__module__ == function.__module__:
+                scope[name] = _with_helpers(helper, done)
+    return done[function]
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("ISLANDS_CACHE_DIR"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "islands"
+
+
+class Stopwatch:
+    """The time that this process has spent compiling and loading kernels."""
+
+    seconds = 0.0
+    depth = 0
+
+    @classmethod
+    @contextmanager
+    def running(cls) -> Iterator[None]:
+        started = time.perf_counter()
+        cls.depth += 1
+        try:
+            yield
+        finally:
+            cls.depth -= 1
+            if not cls.depth:
+                cls.seconds += time.perf_counter() - started
+
+
+def clock() -> float:
+    """Seconds on a clock that stands still during compilation."""
+    return time.perf_counter() - Stopwatch.seconds
+
+
+def is_compiling() -> bool:
+    """Whether any process that shares this machine's cache is compiling now."""
+    for path in cache_folder().glob("*.lock"):
+        try:
+            with path.open() as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        except OSError:
+            continue
+    return False
+
+
+class Kernel(CPUDispatcher):
+    def __init__(self, function: Any, options: dict[str, bool]) -> None:
+        common = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        super().__init__(function, targetoptions=common | options)
+        self._cache = self.store = _Store(self)
+        self.options = options
+
+    def compile(self, sig: Any) -> Any:
+        with global_compiler_lock, Stopwatch.running(), self.store.locks:
+            return super().compile(sig)
+
+    def __reduce__(self) -> Any:
+        if getattr(sys.modules.get(self.__module__), self.__name__, None) is self:
+            return self.__name__
+        return Kernel, (self.py_func, self.options)
+
+
+class _Store:
+    """Numba's cache interface, with one file for each kernel and signature."""
+
+    def __init__(self, owner: Kernel) -> None:
+        self.owner = owner
+        self.locks = ExitStack()
+        self.digest = ""
+
+    def path(self, sig: Any) -> Path:
+        owner = self.owner
+        if not self.digest:
+            self.digest = fingerprint(owner)
+            # The linker merges functions of one name, so each specialisation needs its own.
+            owner.py_func.__qualname__ = f"{owner.__name__}_{self.digest}"
+        types = [_spelled_out(kind) for kind in sigutils.normalize_signature(sig)[0]]
+        machine = (sys.version, numba.__version__, owner.targetctx.codegen().magic_tuple())
+        key = fingerprint((self.digest, tuple(types), machine, numba.config.BOUNDSCHECK))
+        return cache_folder() / f"{owner.__name__}-{key}.kernel"
+
+    def load_overload(self, sig: Any, context: Any) -> Any:
+        path = self.path(sig)
+        with suppress(OSError):  # an unwritable cache only costs time
+            if not path.exists():
+                self.wait_for_turn(path.with_suffix(".lock"))
+        try:
+            payload = pickle.loads(path.read_bytes())
+        except (OSError, EOFError, pickle.UnpicklingError):
+            return None
+        rtsys.initialize(context)
+        return CompileResult._rebuild(context, *payload)
+
+    def wait_for_turn(self, lock: Path) -> None:
+        """One process compiles while the others wait for its result."""
+        lock.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        fcntl.flock(self.locks.enter_context(lock.open("w")), fcntl.LOCK_EX)
+        self.locks.callback(lock.unlink, missing_ok=True)
+
+    def save_overload(self, sig: Any, result: Any) -> None:
+        if result.lifted or result.library.has_dynamic_globals:
+            return
+        path = self.path(sig)
+        partial = path.with_suffix(f".{os.getpid()}")
+        with suppress(OSError):
+            partial.write_bytes(serialize.dumps(result._reduce()))
+            partial.replace(path)
+
+
+def _spelled_out(kind: Any) -> str:
+    """A Numba type's name, with the field names that it leaves out."""
+    if isinstance(kind, numba.types.BaseTuple):
+        return f"{kind}{getattr(kind, 'fields', '')}{[_spelled_out(item) for item in kind]}"
+    return str(kind)

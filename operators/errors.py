@@ -1,0 +1,25 @@
+"""The failures that users see as one message."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class IslandsError(Exception):
+    """A failure whose message alone tells the user what to do."""
+
+
+class InputError(IslandsError, ValueError):
+    """A setting or a file that cannot be used."""
+
+
+class ObjectiveError(IslandsError):
+    """The user's objective raised, crashed, hung, or never gave a number."""
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name."""
+    names = list(known)
+    by_lower_case = {name.lower(): name for name in names}
+    if close := get_close_matches(word.lower(), by_lower_case, n=1):
+        return f"Did you mean {by_lower_case[close[0]]}?"
+    return f"Choose from: {', '.join(names[:20])}{', ...' if len(names) > 20 else ''}."

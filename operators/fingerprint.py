@@ -1,0 +1,122 @@
+"""A digest of a function and of all the code and constants that it can reach."""
+
+import dis
+import hashlib
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import PurePath
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+
+
+def fingerprint(value: Any, *, containers: bool = True) -> str:
+    """Equal across processes for equal code and data; comments and file names do not count.
+
+    With `containers` off, lists and dicts that a function refers to are left out: in a live
+    program they are as likely to be call logs as data.
+    """
+    digest = hashlib.blake2b(digest_size=12)
+    for piece in _Walk(containers).pieces(value):
+        digest.update(piece if isinstance(piece, bytes) else piece.encode() + b"\0")
+    return digest.hexdigest()
+
+
+def is_library(module_name: str | None) -> bool:
+    """Whether a module is installed code, other than this package."""
+    if (module_name or "").partition(".")[0] in ("islands", "__main__"):
+        return False
+    module = sys.modules.get(module_name or "")
+    file = getattr(module, "__file__", None)
+    if file is None:
+        return module_name in sys.builtin_module_names
+    return file.startswith(LIBRARY_FOLDERS) or "site-packages" in file
+
+
+class _Walk:
+    def __init__(self, containers: bool) -> None:
+        self.containers = containers
+        self.seen: dict[int, tuple[int, Any]] = {}
+
+    def pieces(self, value: Any, names: tuple[str, ...] = ()) -> Iterator[str | bytes]:
+        if isinstance(value, bool | int | float | complex | str | bytes | np.generic | PurePath | None):
+            yield repr(value)
+        elif isinstance(value, np.ndarray):
+            yield f"{value.dtype}{value.shape}"
+            yield repr(value.tolist()) if value.dtype == object else value.tobytes()
+        elif isinstance(value, tuple):
+            yield f"tuple{len(value)}{getattr(value, '_fields', '')}"
+            for item in value:
+                yield from self.pieces(item, names)
+        elif isinstance(value, frozenset | set):
+            yield repr(sorted(map(repr, value)))
+        elif isinstance(value, CodeType):
+            yield value.co_code
+            yield from self.pieces((value.co_names, value.co_consts))
+        elif id(value) in self.seen and not isinstance(value, ModuleType):
+            yield f"again{self.seen[id(value)][0]}"
+        else:
+            self.seen.setdefault(id(value), (len(self.seen), value))
+            yield from self.compound(value, names)
+
+    def compound(self, value: Any, names: tuple[str, ...]) -> Iterator[str | bytes]:
+        if isinstance(value, ModuleType):
+            if not is_library(value.__name__):
+                for name in names:
+                    if name in vars(value):
+                        yield from self.pieces(vars(value)[name], tuple(n for n in names if n != name))
+            yield value.__name__
+        elif isinstance(value, list | dict):
+            if self.containers:
+                yield from self.pieces(tuple(value.items() if isinstance(value, dict) else value))
+        elif hasattr(value, "py_func"):
+            yield repr(sorted(map(str, value.targetoptions.items())))
+            yield from self.pieces(value.py_func)
+        elif isinstance(value, partial):
+            yield from self.pieces((value.func, value.args, tuple(value.keywords.items())))
+        elif isinstance(value, MethodType):
+            yield from self.pieces((value.__func__, value.__self__))
+        elif is_library(getattr(value, "__module__", None) or type(value).__module__):
+            yield getattr(value, "__qualname__", type(value).__qualname__)
+            if not callable(value) and hasattr(value, "__array__"):
+                yield from self.pieces(np.asarray(value))
+        elif isinstance(value, FunctionType):
+            yield from self.function(value)
+        elif isinstance(value, type):
+            members = [member for member in vars(value).values() if isinstance(member, FunctionType)]
+            yield from self.pieces(getattr(value, "_fields", None) or tuple(members))
+        else:
+            yield from self.pieces((type(value), tuple(getattr(value, "__dict__", {}).items())))
+
+    def function(self, function: FunctionType) -> Iterator[str | bytes]:
+        code = function.__code__
+        yield from self.pieces((code, function.__defaults__, function.__kwdefaults__))
+        names, assigned = _names(code)
+        reached = {name: function.__globals__[name] for name in names if name in function.__globals__}
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            with suppress(ValueError):  # a cell that is not bound yet
+                reached[name] = cell.cell_contents
+        for name, value in reached.items():
+            if name not in assigned:  # a counter is state, not part of the function
+                yield from self.pieces(value, names)
+
+
+@cache
+def _names(code: CodeType) -> tuple[tuple[str, ...], frozenset[str]]:
+    """The outer names that the code mentions, and those that it assigns."""
+    names, assigned = list(code.co_names), set()
+    for instruction in dis.get_instructions(code):
+        if instruction.opname in ("STORE_GLOBAL", "STORE_DEREF"):
+            assigned.add(instruction.argval)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            inner_names, inner_assigned = _names(constant)
+            names += inner_names
+            assigned |= inner_assigned
+    return tuple(dict.fromkeys(names)), frozenset(assigned)

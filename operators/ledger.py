@@ -1,0 +1,52 @@
+"""An island's account of its evaluations: how many, how many more are allowed, and the best."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .compiling import Array, inline, kernel
+from .genes import copy
+from .spaces import Space
+
+ENERGY, VIOLATION, TARGET, PENALTY = range(4)
+EVALUATIONS, LIMIT, NANS, HALTED, PAUSED = range(5)
+
+
+class Ledger(NamedTuple):
+    best: Array
+    values: Array  # indexed by ENERGY ... PENALTY
+    counts: Array  # indexed by EVALUATIONS ... PAUSED
+
+
+def new_ledger(space: Space) -> Ledger:
+    values = np.array([math.inf, math.inf, -math.inf, 0.0])
+    return Ledger(np.zeros(space.size, space.dtype), values, np.zeros(5, np.int64))
+
+
+@inline
+def must_wait(ledger: Ledger) -> bool:
+    counts = ledger.counts
+    return counts[EVALUATIONS] >= counts[LIMIT] or counts[HALTED] + counts[PAUSED] > 0
+
+
+@kernel
+def note(ledger: Ledger, genes: Array, energy: float, violation: float, cost: int) -> tuple[float, float]:
+    """Enter a scored candidate, and return its score with NaN turned into infinity."""
+    ledger.counts[EVALUATIONS] += cost
+    if math.isnan(energy) or math.isnan(violation):
+        ledger.counts[NANS] += cost
+        return math.inf, 0.0
+    least, lowest = ledger.values[VIOLATION], ledger.values[ENERGY]
+    if energy < math.inf and (violation < least or (violation == least and energy < lowest)):
+        copy(genes, ledger.best)
+        ledger.values[ENERGY], ledger.values[VIOLATION] = energy, violation
+        if violation == 0 and energy <= ledger.values[TARGET]:
+            ledger.counts[HALTED] = 1
+    return energy, violation
+
+
+@inline
+def penalised(ledger: Ledger, energy: float, violation: float) -> float:
+    """What the search sees: energy + λ·violation."""
+    return energy + ledger.values[PENALTY] * violation if violation > 0 else energy

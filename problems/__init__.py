@@ -1,0 +1,1 @@
+"""Problems: data, energy, special operators, readers and pictures. No Ray, Hydra or MLflow."""

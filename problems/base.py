@@ -1,0 +1,164 @@
+"""What a problem offers to the islands. Only a space and an energy are required."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ..operators.compiling import Array, Function, inline
+from ..operators.parts import arguments, specialised
+from ..operators.spaces import Space
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Measure(NamedTuple):
+    """A compiled score: `kernel(genes, extras)` gives (energy, violation, evaluations used)."""
+
+    kernel: Function
+    extras: Any
+
+
+class PythonObjective(NamedTuple):
+    """A score in Python: `value` takes a decoded solution, or a batch of them."""
+
+    value: Function
+    violation: Function | None = None
+    batch: bool = False
+    cached: bool = False
+
+
+class Outcome(NamedTuple):
+    """A finished search, as a problem's picture sees it."""
+
+    genes: Array
+    value: float
+    details: Mapping[str, Any]
+    history: Mapping[str, Array]
+
+
+@inline
+def no_cache(x: Array, cache: Array) -> None:
+    pass
+
+
+def _measuring(energy: Function) -> Function:
+    def measure(x: Array, extras: Any) -> tuple[float, float, int]:
+        return float(energy(x, *extras)), 0.0, 1
+
+    return measure
+
+
+class Problem:
+    name: str
+    space: Space
+    energy: Any  # a kernel (x, *resources), minimised
+    refresh: Any = staticmethod(no_cache)  # a kernel (x, cache, *resources) that fills a replica's cache
+    repair: Any = None  # a kernel (x, rng, *resources), applied to every new child of a GA
+
+    sense = "min"
+    unit = "value"
+    floor = -math.inf  # an energy that nothing can beat
+    compiled = True  # whether `energy` scores it, rather than `python_objective`
+    noisy = False
+    constrained = False
+    own_code = False  # whether scoring runs a user's code, of unknown cost and safety
+    algorithm = "ga"  # the default
+    notes: tuple[str, ...] = ()  # what the user should know of how the input was read
+
+    def prepare(self) -> None:
+        """Work on the instance that all islands share. It counts as search time."""
+
+    def identity(self) -> Any:
+        """The data that a checkpoint depends on."""
+        raise NotImplementedError
+
+    def resources(self) -> dict[str, Any]:
+        """What kernels may ask for by name. Each island calls this once, so scratch arrays are its own."""
+        return {}
+
+    def measure(self, resources: Mapping[str, Any]) -> Measure:
+        return Measure(specialised(_measuring, self.energy), arguments(self.energy, 1, resources))
+
+    def python_objective(self) -> PythonObjective:
+        raise NotImplementedError
+
+    def new_cache(self) -> Array:
+        return np.zeros(0)
+
+    def construct(self, genes: Array, rng: Array) -> None:
+        """A starting point, better than a random one where the problem knows how."""
+        self.space.sample(genes, rng)
+
+    def parts(self, role: str) -> Mapping[str, Any]:
+        """Its own operators by name, for a role: moves, crossover, mutation, local_search or survival."""
+        return {}
+
+    def recipes(self, algorithm: str, horizon: int) -> list[dict[str, Any]]:
+        """Settings that suit it better than the space's, for an island with this many evaluations.
+
+        The first that agrees with the user's own settings is used.
+        """
+        return []
+
+    def islands(self, algorithm: str) -> int:
+        return 8 if algorithm == "tempering" else 2
+
+    def evaluation_seconds(self, algorithm: str) -> float:
+        """A rough cost, from the size alone, that sizes epochs."""
+        return 1e-7 + 1e-8 * self.space.size
+
+    def horizon(self, algorithm: str) -> int:
+        """One island's evaluations when the user gives no budget."""
+        return 2000 * self.space.size
+
+    @property
+    def rows_per_batch(self) -> int:
+        """How many children a GA breeds between chances to pause."""
+        return 2**20 // self.space.size
+
+    def temperatures(self) -> tuple[float, float] | None:
+        """The hot and cold ends, if its data shows them. Otherwise the replicas probe for them."""
+        return None
+
+    @property
+    def sign(self) -> float:
+        return -1.0 if self.sense == "max" else 1.0
+
+    def value(self, energy: float, genes: Array) -> float:
+        """An energy in the user's sense and units."""
+        return self.sign * energy + 0.0
+
+    def solution(self, genes: Array) -> Any:
+        return self.space.decode(genes)
+
+    def encode(self, solution: Any) -> Array:
+        return self.space.encode(solution)
+
+    def write(self, genes: Array, folder: Path) -> dict[str, Any]:
+        """Write the solution in its field's format, and return any further facts for result.json."""
+        return {}
+
+    def summary(self, details: Mapping[str, Any]) -> list[tuple[str, str]]:
+        """Those facts as labelled lines for the terminal."""
+        return []
+
+    def draw(self, figure: "Figure", outcome: Outcome) -> None:
+        axes = figure.subplots()
+        if self.space.kind == "binary":
+            width = math.ceil(math.sqrt(4 * self.space.size))
+            cells = np.append(outcome.genes, np.full(-self.space.size % width, np.nan))
+            axes.imshow(cells.reshape(-1, width), cmap="Blues", vmin=-0.15, vmax=1)
+            axes.set(xlabel="bits, in rows (dark is 1)", xticks=[], yticks=[])
+        else:
+            low, high, _ = self.space.gene_bounds.T
+            axes.plot((outcome.genes - low) / np.where(high > low, high - low, 1), "o", markersize=4)
+            axes.set(xlabel="variable", ylabel="position in its range", ylim=(-0.05, 1.05))
+            axes.xaxis.get_major_locator().set_params(integer=True)
+        self.title(figure, outcome)
+
+    def title(self, figure: "Figure", outcome: Outcome) -> None:
+        figure.suptitle(f"{self.name}: {self.unit} {outcome.value:.10g}", parse_math=False)

@@ -1,0 +1,233 @@
+"""A user's own objective as a problem."""
+
+import copy
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..operators.compiling import Array, Function, compiled, inline
+from ..operators.errors import InputError, suggestion
+from ..operators.parts import COMPILE_ERRORS, arguments, parameters, specialised
+from ..operators.spaces import Binary, Choice, Integer, Mixed, Permutation, Real, Space, as_space
+from .base import Measure, Problem, PythonObjective
+from .text import write_csv
+
+
+class Objective:
+    """A function with its search space. Calling it calls the function."""
+
+    def __init__(
+        self,
+        function: Function,
+        space: Space,
+        sense: str,
+        batch: bool,
+        compiled: bool,
+        noisy: bool,
+        constraints: tuple[Function, ...],
+    ) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self.function, self.space, self.sense, self.constraints = function, space, sense, constraints
+        self.batch, self.compiled, self.noisy = batch, compiled, noisy
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+
+def objective(
+    space: Space | Mapping[str, Space],
+    *,
+    sense: str = "min",
+    batch: bool = False,
+    compiled: bool = False,
+    noisy: bool = False,
+    constraints: Function | Sequence[Function] = (),
+) -> Callable[[Function], Objective]:
+    """Mark a function as an objective over a space.
+
+    `batch`: it takes a matrix with a row for each candidate, and returns a value for each.
+    `compiled`: Numba compiles it into the search loops.
+    `noisy`: its value varies between calls, so none is reused.
+    `constraints`: functions of x whose values are at most zero where x is feasible.
+    """
+    if sense not in ("min", "max"):
+        raise InputError(f"sense must be 'min' or 'max', not {sense!r}.")
+    checked = as_space(space)
+    rules = (constraints,) if callable(constraints) else tuple(constraints)
+
+    def decorate(function: Function) -> Objective:
+        return Objective(function, checked, sense, batch, compiled or hasattr(function, "py_func"), noisy, rules)
+
+    return decorate
+
+
+@inline
+def _feasible(x: Array, extras: Any) -> float:
+    return 0.0
+
+
+def _and_constraint(constraint: Function, others: Function) -> Function:
+    def violation(x: Array, extras: Any) -> float:
+        return _excess(constraint(x, *extras[0])) + others(x, extras[1])
+
+    return violation
+
+
+def _total_excess(values: Any) -> float:
+    total = 0.0
+    for value in np.asarray(values).flat:
+        total += 0.0 if value <= 0 else value
+    return total
+
+
+_excess = compiled(_total_excess)
+
+
+def _measuring(function: Function, violation: Function, log: bool, constrained: bool) -> Function:
+    @inline
+    def decode(x: Array, view: Array, ends: Array) -> None:
+        """The user's code gets a copy, so that changing it harms nothing."""
+        for gene in range(len(x)):
+            if log:
+                column = min(gene, ends.shape[1] - 1)
+                view[gene] = min(max(np.exp(x[gene]), ends[0, column]), ends[1, column])
+            else:
+                view[gene] = x[gene]
+
+    def measure(x: Array, extras: Any) -> tuple[float, float, int]:
+        view, ends, sign, for_function, for_constraints = extras
+        excess = 0.0
+        if constrained:
+            decode(x, view, ends)
+            excess = violation(view, for_constraints)
+        decode(x, view, ends)
+        return sign * float(function(view, *for_function)), excess, 1
+
+    return measure
+
+
+class CustomProblem(Problem):
+    own_code = True
+
+    def __init__(self, source: Objective, params: Mapping[str, Any] | None = None) -> None:
+        self.source, self.space, self.sense, self.noisy = source, source.space, source.sense, source.noisy
+        self.name = getattr(source, "__name__", "objective").strip("<>")
+        self.constrained = bool(source.constraints)
+        self.functions = (source.function, *source.constraints)
+        self.given = dict(params or {})
+        self.params = self._with_defaults(self.given)
+        is_array = isinstance(self.space, Real | Integer | Binary | Permutation) and not self.space.scalar
+        self.compiled = source.compiled and is_array and not source.batch
+
+    def _with_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
+        known = {name: p for function in self.functions[::-1] for name, p in list(parameters(function).items())[1:]}
+        for name in given:
+            if name not in known and not any(map(_takes_any_keyword, self.functions)):
+                hint = suggestion(name, known) if known else "It takes none."
+                raise InputError(f"problem.params.{name}: {self.name} has no such parameter. {hint}")
+        for name, parameter in known.items():
+            if name not in given and parameter.default is parameter.empty:
+                raise InputError(f"{self.name} needs a value for problem.params.{name}.")
+        return {name: parameter.default for name, parameter in known.items()} | given
+
+    def identity(self) -> Any:
+        source = self.source
+        return self.functions, self.space.size, self.space.bounds, source.sense, tuple(self.given.items())
+
+    def resources(self) -> dict[str, Any]:
+        return {name: self._usable(value) for name, value in self.params.items()}
+
+    def _usable(self, value: Any) -> Any:
+        return np.array(value) if self.source.compiled and isinstance(value, list) else value
+
+    def _arguments(self, function: Function) -> tuple[Any, ...]:
+        return tuple(map(self._usable, arguments(function, 1, self.given)))
+
+    def measure(self, resources: Mapping[str, Any]) -> Measure:
+        violation: Function = _feasible
+        for_constraints: tuple[Any, ...] = ()
+        view = self.space.decode(np.zeros(self.space.size, self.space.dtype))
+        for constraint in self.source.constraints:
+            violation = specialised(_and_constraint, self._compiled(constraint, view), violation)
+            for_constraints = self._arguments(constraint), for_constraints
+        function, log = self._compiled(self.source.function, view), getattr(self.space, "log", False)
+        ends = getattr(self.space, "range", np.zeros((2, 1)))
+        extras = view, ends, self.sign, self._arguments(self.source.function), for_constraints
+        return Measure(specialised(_measuring, function, violation, log, self.constrained), extras)
+
+    def _compiled(self, function: Function, example: Any) -> Function:
+        kernel: Any = compiled(function)
+        try:
+            kernel.compile(tuple(map(kernel.typeof_pyval, (example, *self._arguments(function)))))
+        except COMPILE_ERRORS as error:
+            raise InputError(f"Numba cannot compile {kernel.__name__}. Mend it, or leave out compiled=True.\n{error}") from None
+        return kernel
+
+    def python_objective(self) -> PythonObjective:
+        value, *constraints = map(self._bound, self.functions)
+        batch = self.source.batch
+
+        def violation(x: Any) -> Any:
+            if not batch:
+                return sum(_total_excess(constraint(copy.deepcopy(x))) for constraint in constraints)
+            excesses = [np.maximum(constraint(copy.deepcopy(x)), 0) for constraint in constraints]
+            return sum(excess.reshape(len(excess), -1).sum(axis=1) for excess in excesses)
+
+        cached = self.space.discrete and not self.noisy and not self.compiled
+        return PythonObjective(value, violation if constraints else None, batch, cached)
+
+    def _bound(self, function: Function) -> Function:
+        if not self.source.compiled:
+            keywords = {k: v for k, v in self.given.items() if k in parameters(function) or _takes_any_keyword(function)}
+            return functools.partial(function, **keywords) if keywords else function
+        rows = np.zeros((1, self.space.size), self.space.dtype)
+        example = self.space.decode_batch(rows) if self.source.batch else self.space.decode(rows[0])
+        convert = _numba_form(self.space, example, self.source.batch)
+        kernel, extras = self._compiled(function, convert(example)), self._arguments(function)
+        return lambda x: kernel(convert(x), *extras)
+
+    def evaluation_seconds(self, algorithm: str) -> float:
+        return super().evaluation_seconds(algorithm) if self.compiled else 1e-5
+
+    def horizon(self, algorithm: str) -> int:
+        return (20000 if self.compiled else 1000) * self.space.size
+
+    def write(self, genes: Array, folder: Path) -> dict[str, Any]:
+        write_csv(folder / "solution.csv", [("variable", "value"), *named_values(self.solution(genes)).items()])
+        return {}
+
+
+def named_values(value: Any, name: str = "x") -> dict[str, Any]:
+    """A decoded solution as one plain value for each name, such as x[0] or rate."""
+    if isinstance(value, dict):
+        return {key: item for own, part in value.items() for key, item in named_values(part, own).items()}
+    if isinstance(value, np.ndarray):
+        return {f"{name}[{index}]": item for index, item in enumerate(value.tolist())}
+    return {name: value}
+
+
+def _takes_any_keyword(function: Function) -> bool:
+    code = getattr(function, "__code__", None)
+    return bool(code and code.co_flags & 0x08)
+
+
+def _numba_form(space: Space, example: Any, batch: bool) -> Function:
+    """Numba takes no dicts or object arrays, so variables come as a record, and options as a typed array."""
+
+    def dtype(variable: Space) -> Any:
+        return np.array(variable.options.tolist()).dtype if isinstance(variable, Choice) else None
+
+    if not isinstance(space, Mixed):
+        kind = dtype(space)
+        return lambda x: x.astype(kind) if kind is not None and isinstance(x, np.ndarray) else x
+    fields = []
+    for name, (variable, _) in space.variables.items():
+        kind = dtype(variable)
+        fields.append((name, np.asarray(example[name]).dtype if kind is None else kind, np.shape(example[name])[batch:]))
+    record = np.dtype(fields, align=True)
+    if batch:
+        return lambda x: np.array(list(zip(*x.values(), strict=True)), record)
+    return lambda x: np.array([tuple(x.values())], record)[0]

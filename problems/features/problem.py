@@ -1,0 +1,219 @@
+"""The feature selection problem."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import numpy as np
+from annotated_types import Ge
+
+from ...operators.compiling import Array, clock, kernel
+from ...operators.errors import InputError
+from ...operators.spaces import Binary
+from ...operators.streams import below
+from ..base import Outcome, Problem, PythonObjective
+from ..options import DECIMAL_MARKS, Decimal, Encoding, Names
+from ..tables import Table, read_table
+from ..text import existing, write_csv
+from . import least_squares
+from .design import design_from
+from .stepwise import METHODS, greedy_subset
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+CHEAP_BASELINES = 300  # predictors
+UNITS = {"bic": "BIC", "aic": "AIC", "adjusted_r2": "adjusted R²"}
+
+
+@kernel
+def enforce_cap(x: Array, rng: Array, cap: int) -> None:
+    """Keep a random `cap` of the bits that are set."""
+    ones = 0
+    for bit in x:
+        ones += bit
+    for gene in range(len(x) if ones > cap else 0):
+        if x[gene]:
+            x[gene] = below(rng, ones) < cap
+            ones, cap = ones - 1, cap - x[gene]
+
+
+def _bundled_table() -> Table:
+    from sklearn.datasets import load_diabetes
+
+    return Table(Path("diabetes"), load_diabetes(as_frame=True).frame, ".")
+
+
+class FeatureSelection(Problem):
+    """The table at `path`, or scikit-learn's diabetes data."""
+
+    energy, repair = staticmethod(least_squares.energy), staticmethod(enforce_cap)
+
+    def __init__(
+        self,
+        path: Path | None = None,
+        target: str | int | None = None,
+        drop: Names = None,
+        keep: Names = None,
+        categorical: Names = None,
+        criterion: Literal["bic", "aic", "adjusted_r2", "cv"] = "bic",
+        model: Any = None,
+        folds: Annotated[int, Ge(2)] | None = None,
+        scoring: str | None = None,
+        max_features: Annotated[int, Ge(1)] | None = None,
+        baselines: bool | None = None,
+        encoding: Encoding = None,
+        decimal: Decimal = None,
+        header: bool | None = None,
+    ) -> None:
+        table = read_table(existing(path), encoding, DECIMAL_MARKS[decimal], header) if path else _bundled_table()
+        self.design = design_from(table, None if target is None else str(target), drop or (), keep or (), categorical or ())
+        self.name, self.criterion, self.notes = table.path.stem, criterion, self.design.notes
+        self.sense = "min" if criterion in ("bic", "aic") else "max"
+        self.compiled = criterion != "cv"
+        free = int((~self.design.kept).sum())
+        if not free:
+            raise InputError(f"{table.path} leaves no predictor to choose. {' '.join(self.notes)}")
+        if self.compiled:
+            self._use_least_squares({"model": model, "folds": folds, "scoring": scoring})
+        else:
+            from .validation import CrossValidation
+
+            self.validate = CrossValidation(self.design, model, folds or 5, scoring)
+            self.unit, self.own_code = f"cross-validated {self.validate.scoring}", True
+        self.cap = min(free, self._cap(max_features))
+        self.space = Binary(free, ones=min(0.5, self.cap / 2 / free))
+        self.baselines = self.compiled and free <= CHEAP_BASELINES if baselines is None else baselines
+
+    def _use_least_squares(self, for_cv: dict[str, Any]) -> None:
+        for key, value in for_cv.items():
+            if value is not None:
+                raise InputError(f"problem.{key} has no effect without problem.criterion=cv.")
+        if self.design.target.dtype == object:
+            raise InputError(
+                f"The target '{self.design.target_name}' is text, which {self.criterion} cannot fit. "
+                "Set problem.criterion=cv to classify it, or choose another problem.target."
+            )
+        self.unit, self.algorithm, self.refresh = UNITS[self.criterion], "annealing", least_squares.refresh
+
+    def _cap(self, max_features: int | None) -> int:
+        (rows, predictors), kept = self.design.predictors.shape, int(self.design.kept.sum())
+        if max_features is None and self.compiled and predictors > rows - 2:
+            max_features = max(kept + 1, int(rows / math.log(rows)))
+            self.notes += (f"With {predictors} predictors and {rows} rows, problem.max_features is {max_features}.",)
+        cap = min(max_features or predictors, rows - 2 if self.compiled else predictors)
+        if cap <= kept:
+            raise InputError(f"problem.keep forces {kept} predictors in, which leaves no room under the cap of {cap}.")
+        return cap - kept
+
+    def prepare(self) -> None:
+        if self.compiled:
+            design = self.design
+            self.model = least_squares.regression_from(design.predictors, design.kept, design.target, self.cap, self.criterion)
+
+    def identity(self) -> Any:
+        return tuple(self.design.names), self.design.predictors, self.design.target
+
+    def resources(self) -> dict[str, Any]:
+        return {"cap": self.cap, **({"model": self.model, "fit": self.new_cache()} if self.compiled else {})}
+
+    def new_cache(self) -> Array:
+        return least_squares.new_fit(self.cap if self.compiled else 0)
+
+    def python_objective(self) -> PythonObjective:
+        return PythonObjective(self._validated, cached=True)
+
+    def _validated(self, genes: Array) -> float:
+        if genes.sum() > self.cap:
+            return -math.inf
+        chosen = self._chosen(genes)
+        return self.validate(chosen) - least_squares.TIE * chosen.sum()
+
+    def _chosen(self, genes: Array) -> Array:
+        chosen = self.design.kept.copy()
+        chosen[~self.design.kept] = genes
+        return chosen
+
+    def parts(self, role: str) -> Mapping[str, Any]:
+        return least_squares.MOVES if role == "moves" and self.compiled else {}
+
+    def evaluation_seconds(self, algorithm: str) -> float:
+        size = min(self.cap, 10 + self.space.size / 10)
+        return 0.02 if not self.compiled else 4e-7 + 6e-10 * size**3 if algorithm == "ga" else 8e-8 + 7e-10 * size**2
+
+    def horizon(self, algorithm: str) -> int:
+        return min(30 * self.space.size, 600) if not self.compiled else (300 if algorithm == "ga" else 2000) * self.space.size
+
+    def temperatures(self) -> tuple[float, float] | None:
+        """Multiples of the price of one more predictor."""
+        if not self.compiled:
+            return None
+        price = math.log(self.model.rows) if self.criterion == "bic" else 2.0
+        if self.criterion == "adjusted_r2":
+            genes = np.zeros(self.space.size, np.int8)
+            genes[np.argsort(-abs(self.model.moments))[:50][: self.cap]] = 1
+            price = (1 + least_squares.energy(genes, self.model, self.new_cache())) / self.model.rows
+        return 0.5 * price, 0.08 * price
+
+    def value(self, energy: float, genes: Array) -> float:
+        return energy if self.sense == "min" else least_squares.TIE * int(self._chosen(genes).sum()) - energy
+
+    def solution(self, genes: Array) -> list[str]:
+        return [name for name, chosen in zip(self.design.names, self._chosen(genes), strict=True) if chosen]
+
+    def encode(self, solution: Any) -> Array:
+        if unknown := [name for name in solution if name not in self.design.names]:
+            raise InputError(f"There is no predictor named '{unknown[0]}'.")
+        return np.isin(self.design.names, solution)[~self.design.kept].astype(np.int8)
+
+    def _baseline(self, method: str) -> dict[str, Any]:
+        started = clock()
+        if self.compiled:
+            model = self.model._replace(cap=self.space.size if method == "backward" else self.cap)
+            fit, energies = least_squares.new_fit(model.cap), np.zeros(self.space.size)
+
+        def energy(x: Array) -> float:
+            if self.compiled:
+                return least_squares.energy(x, model, fit)
+            return least_squares.TIE * self._chosen(x).sum() - self.validate(self._chosen(x))
+
+        def toggled(x: Array, allowed: Array) -> Array:
+            if self.compiled:
+                least_squares.price_toggles(x, fit, model, energies)
+                return energies
+            return np.array([energy(x ^ (np.arange(len(x)) == gene)) if ok else np.inf for gene, ok in enumerate(allowed)])
+
+        genes = greedy_subset(method, self.space.size, self.cap, energy, toggled)
+        return {"value": self.value(energy(genes), genes), "seconds": clock() - started, "solution": self.solution(genes)}
+
+    def write(self, genes: Array, folder: Path) -> dict[str, Any]:
+        rows, predictors = self.design.predictors.shape
+        details: dict[str, Any] = {"rows": rows, "predictors": predictors}
+        names = self.solution(genes)
+        if self.compiled:
+            columns, target = self.design.predictors[:, self._chosen(genes)], self.design.target
+            means, scales = columns.mean(axis=0), columns.std(axis=0)
+            slopes = np.linalg.lstsq((columns - means) / scales, target - target.mean(), rcond=None)[0] / scales
+            details["intercept"] = float(target.mean() - means @ slopes)
+            details["coefficients"] = dict(zip(names, slopes.tolist(), strict=True))
+            table = [("column", "coefficient"), ("(intercept)", details["intercept"]), *details["coefficients"].items()]
+        write_csv(folder / "solution.csv", table if self.compiled else [[name] for name in ("column", *names)])
+        if self.baselines:
+            methods = [method for method in METHODS if method != "backward" or not self.compiled or predictors <= rows - 2]
+            details["baselines"] = found = {method: self._baseline(method) for method in methods}
+            lines = [(name, row["value"], row["seconds"], len(row["solution"]), ", ".join(row["solution"])) for name, row in found.items()]
+            write_csv(folder / "baselines.csv", [("method", "value", "seconds", "predictors", "columns"), *lines])
+        return details
+
+    def summary(self, details: Mapping[str, Any]) -> list[tuple[str, str]]:
+        lines = [("data", f"{details['rows']} rows, {details['predictors']} predictors")]
+        for method, row in details.get("baselines", {}).items():
+            lines.append((method, f"{row['value']:.10g} with {len(row['solution'])} predictors, in {row['seconds']:.2g} s"))
+        return lines
+
+    def draw(self, figure: "Figure", outcome: Outcome) -> None:
+        from .picture import draw_selection
+
+        draw_selection(figure, self.design, self._chosen(outcome.genes), outcome, self.unit)
+        self.title(figure, outcome)

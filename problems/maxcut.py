@@ -1,0 +1,197 @@
+"""Max-cut: split a graph's nodes in two so that the edges between the sides weigh the most."""
+
+from array import array
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+import numpy as np
+from annotated_types import Interval
+
+from ..operators.compiling import Array, inline, kernel
+from ..operators.errors import InputError
+from ..operators.moves import Move, Walker
+from ..operators.spaces import Binary
+from ..operators.streams import below
+from .base import Outcome, Problem
+from .options import Encoding
+from .text import existing, fields, numbers, opened, starts_with_number, write_csv
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MAX_NODES, MAX_EDGES = 10**7, 5 * 10**7
+
+
+class Graph(NamedTuple):
+    """Node i's edges are those from starts[i] to starts[i + 1]."""
+
+    starts: Array
+    ends: Array
+    weights: Array
+
+
+@kernel
+def negative_cut(x: Array, graph: Graph) -> float:
+    total = 0.0
+    for node in range(len(x)):
+        if x[node]:
+            for edge in range(graph.starts[node], graph.starts[node + 1]):
+                total -= graph.weights[edge] * (1 - x[graph.ends[edge]])
+    return total
+
+
+@kernel
+def fill_fields(x: Array, fields: Array, graph: Graph) -> None:
+    """A node's field is the weight of its edges to side 1, less that of its edges to side 0."""
+    for node in range(len(x)):
+        fields[node] = 0.0
+        for edge in range(graph.starts[node], graph.starts[node + 1]):
+            fields[node] += graph.weights[edge] * (2 * x[graph.ends[edge]] - 1)
+
+
+@inline
+def propose_next(walker: Walker) -> tuple[float, Any]:
+    node = np.uint64(walker.site)
+    return walker.cache[node] * (1 - 2 * walker.x[node]), node
+
+
+@inline
+def propose_any(walker: Walker) -> tuple[float, Any]:
+    x, rng, _, cache, memory = walker
+    return propose_next(Walker(x, rng, below(rng, len(x)), cache, memory))
+
+
+@inline
+def flip(walker: Walker, node: Any, graph: Graph) -> None:
+    walker.x[node] ^= 1
+    change = 4.0 * walker.x[node] - 2.0
+    for edge in range(graph.starts[node], graph.starts[node + np.uint64(1)]):
+        walker.cache[graph.ends[edge]] += change * graph.weights[edge]
+
+
+@kernel
+def climb(x: Array, rng: Array, graph: Graph, fields: Array) -> None:
+    """Flip nodes while any flip gains."""
+    fill_fields(x, fields, graph)
+    node = quiet = 0
+    while quiet < len(x):
+        walker = Walker(x, rng, node, fields, fields)
+        change, step = propose_next(walker)
+        quiet += 1
+        if change < -1e-9:
+            flip(walker, step, graph)
+            quiet = 0
+        node = node + 1 if node + 1 < len(x) else 0
+
+
+def read_edges(path: Path, encoding: str | None) -> tuple[int, Array]:
+    """A Gset file: `nodes edges`, then `i j weight` with nodes from 1. A missing weight is 1."""
+    nodes, declared, edges = 0, 0, array("d")
+    with opened(path, encoding) as file:
+        for line, text in enumerate(file, 1):
+            words = fields(text.partition("#")[0])
+            if not words or (not edges and not all(starts_with_number([word]) for word in words[:2])):
+                continue  # a title or column names
+            values = numbers(words, path, line)
+            if not nodes:
+                nodes, declared = _sizes(values, f"{path}, line {line}")
+            elif len(values) not in (2, 3) or not all(end % 1 == 0 and 1 <= end <= nodes for end in values[:2]):
+                raise InputError(f"{path}, line {line}: expected two nodes from 1 to {nodes} and a weight.")
+            else:
+                edges.extend([*values, 1.0][:3])
+    if not nodes:
+        raise InputError(f"{path} has no first line with the numbers of nodes and edges.")
+    if len(edges) != 3 * declared:
+        raise InputError(f"{path} declares {declared} edges on its first line, but lists {len(edges) // 3}.")
+    return nodes, np.array(edges).reshape(-1, 3) - [1, 1, 0]
+
+
+def _sizes(values: list[float], where: str) -> tuple[int, int]:
+    if len(values) != 2 or any(value % 1 for value in values) or values[0] < 1:
+        raise InputError(f"{where}: the first line must hold the numbers of nodes and of edges.")
+    if values[0] > MAX_NODES or values[1] > MAX_EDGES:
+        raise InputError(f"{where}: the limits are {MAX_NODES:,} nodes and {MAX_EDGES:,} edges.")
+    return int(values[0]), int(values[1])
+
+
+class MaxCut(Problem):
+    """A Gset edge list at `path`, or a random graph of `nodes` nodes drawn from the seed `instance`."""
+
+    sense, unit, algorithm = "max", "cut", "annealing"
+    energy, refresh = staticmethod(negative_cut), staticmethod(fill_fields)
+    generated_by = ("nodes", "instance")
+
+    def __init__(
+        self,
+        path: Path | None = None,
+        encoding: Encoding = None,
+        nodes: Annotated[int, Interval(ge=2, le=MAX_NODES)] = 400,
+        instance: Annotated[int, Interval(ge=0)] = 0,
+    ) -> None:
+        if path:
+            self.name = Path(path).stem
+            nodes, edges = read_edges(existing(path), encoding)
+        else:
+            self.name = f"graph{nodes}"
+            ends = np.random.default_rng(instance).integers(nodes, size=(5 * nodes, 2))
+            edges = np.column_stack([ends, np.ones(len(ends))])
+        self.edges = edges[edges[:, 0] != edges[:, 1]]  # a loop is never cut
+        self.space = Binary(nodes)
+        self.floor = -self.edges[:, 2].clip(0).sum()
+
+    def prepare(self) -> None:
+        sources = self.edges[:, :2].astype(np.uint32).T.ravel()
+        order = np.argsort(sources, kind="stable")
+        starts = np.append(0, np.bincount(sources, minlength=self.space.size).cumsum()).astype(np.uint64)
+        self.graph = Graph(starts, np.roll(sources, len(self.edges))[order], np.tile(self.edges[:, 2], 2)[order])
+
+    def identity(self) -> Any:
+        return self.space.size, self.edges
+
+    def resources(self) -> dict[str, Any]:
+        return {"graph": self.graph, "fields": self.new_cache()}
+
+    def new_cache(self) -> Array:
+        return np.zeros(self.space.size)
+
+    def parts(self, role: str) -> Mapping[str, Any]:
+        moves = {"sweep": Move(propose_next, flip), "flip": Move(propose_any, flip)}
+        return {"moves": moves, "local_search": {"climb": climb}}.get(role, {})  # type: ignore[return-value]
+
+    def recipes(self, algorithm: str, horizon: int) -> list[dict[str, Any]]:
+        if algorithm == "ga":
+            rate = min(0.5, max(0.05, 1 / self.space.size))
+            return [{"local_search": "climb", "population": 40, "mutation": {"name": "flip", "rate": rate}}]
+        return [{"moves": {"name": "sweep" if self.space.size > 16 else "flip"}}]
+
+    def evaluation_seconds(self, algorithm: str) -> float:
+        return 1e-6 + 1.5e-8 * len(self.edges) if algorithm == "ga" else 7e-9
+
+    def horizon(self, algorithm: str) -> int:
+        return 20000 if algorithm == "ga" else min(10000 * self.space.size, max(10**8, 100 * self.space.size))
+
+    @property
+    def rows_per_batch(self) -> int:
+        return 2**21 // (len(self.edges) + self.space.size)
+
+    def temperatures(self) -> tuple[float, float]:
+        """A spin glass freezes near the typical field of a random state."""
+        field = float(np.sqrt(2 * (self.edges[:, 2] ** 2).sum() / self.space.size)) or 1.0
+        return 0.65 * field, 0.07 * field
+
+    def write(self, genes: Array, folder: Path) -> dict[str, Any]:
+        write_csv(folder / "solution.csv", [("node", "side"), *enumerate(genes.tolist(), 1)])
+        return {}
+
+    def draw(self, figure: "Figure", outcome: Outcome) -> None:
+        """The adjacency matrix with the nodes sorted by side: cut edges fill the two off-diagonal blocks."""
+        places = np.argsort(np.argsort(outcome.genes, kind="stable"))
+        ends = self.edges[:: len(self.edges) // 50000 + 1, :2].astype(int)
+        is_cut = outcome.genes[ends[:, 0]] != outcome.genes[ends[:, 1]]
+        axes = figure.subplots()
+        for label, shown in (("cut", ends[is_cut]), ("not cut", ends[~is_cut])):
+            axes.plot(places[shown].ravel(), places[shown[:, ::-1]].ravel(), ".", markersize=1.5, label=label)
+        axes.set(aspect="equal", xlabel="nodes, sorted by side", ylabel="nodes, sorted by side")
+        axes.legend(title="edges", markerscale=8, loc="upper left", bbox_to_anchor=(1, 1))
+        self.title(figure, outcome)

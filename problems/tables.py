@@ -1,0 +1,219 @@
+"""Tables as people save them: CSV with any usual separator, or xlsx."""
+
+import csv
+import re
+import zipfile
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..operators.compiling import Array
+from ..operators.errors import InputError, suggestion
+from .text import opened
+
+SAMPLE_LINES = 1000
+MAX_WORKBOOK_BYTES = 2**30
+MISSING = {"", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null"}
+_LOOKS_NUMERIC = re.compile(r"[-+(\N{MINUS SIGN}]?[$€£]?\s?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s?[%$€£)-]?")
+
+
+@dataclass
+class Table:
+    path: Path
+    cells: pd.DataFrame  # indexed by line number
+    decimal: str
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.cells.columns)
+
+    def find(self, name: Any, key: str) -> str:
+        """The column that a user means, in any letter case."""
+        matches = [own for own in self.names if own == str(name)] or [
+            own for own in self.names if own.casefold() == str(name).strip().casefold()
+        ]
+        if len(matches) != 1:
+            raise InputError(f"{key}: {self.path.name} has no column '{name}'. {suggestion(str(name), self.names)}")
+        return matches[0]
+
+    def text(self, name: str) -> Array:
+        """A column as strings, with None where a cell is missing."""
+        codes, levels = pd.factorize(self.cells[name])
+        words = [f"{level:.15g}" if isinstance(level, float) else str(level).strip() for level in levels]
+        return np.array([None if word.lower() in MISSING else word for word in words] + [None], object)[codes]
+
+    def numbers(self, name: str, advice: str = "") -> Array | None:
+        """A column as floats, with NaN where a cell is missing; None if it holds text."""
+        column = self.cells[name]
+        if pd.api.types.is_numeric_dtype(column):
+            values = column.to_numpy(float)
+            stray = np.isinf(values)
+        else:
+            codes, levels = pd.factorize(column)
+            missing = np.array([str(level).strip().lower() in MISSING for level in levels] + [True])[codes]
+            numeric = np.array([_is_numeric(level) for level in levels] + [False])[codes]
+            if 2 * numeric.sum() < (~missing).sum():
+                return None
+            values = np.array([_number(level, self.decimal) for level in levels] + [np.nan])[codes]
+            stray = ~np.isfinite(values) & ~missing
+        if stray.any():
+            line = column.index[stray][0]
+            raise InputError(
+                f"{self.path}, line {line}, column '{name}': '{column[line]}' is not a plain number, "
+                f"but the column is numeric. Correct the cell{advice}."
+            )
+        return values
+
+
+def read_table(path: Path, encoding: str | None, decimal: str | None, header: bool | None) -> Table:
+    workbook = path.suffix.lower() in (".xlsx", ".xlsm")
+    if workbook:
+        cells = _read_workbook(path)
+        separator, rows = ",", cells.head(SAMPLE_LINES).fillna("").to_numpy().tolist()
+    else:
+        with opened(path, encoding) as file:
+            separator, rows = _split(path, list(islice(file, SAMPLE_LINES)))
+    rows = [[cell.strip() if isinstance(cell, str) else cell for cell in row] for row in rows]
+    top = _first_row(path, rows)
+    decimal = decimal or _decimal_mark(path, separator, rows[top:])
+    header = _is_header(rows[top], rows[top + 1 :]) if header is None else header
+    width, start = max(map(len, rows[top:])), top + header
+    cells = cells.iloc[start:].infer_objects() if workbook else _read_csv(path, encoding, separator, decimal, start, width)
+    cells.index = pd.RangeIndex(start + 1, start + 1 + len(cells))
+    cells = _named(path, cells.dropna(how="all"), rows[top] if header else None)
+    if cells.empty:
+        raise InputError(f"{path} has no rows of data.")
+    return Table(path, cells, decimal)
+
+
+def _read_workbook(path: Path) -> pd.DataFrame:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            too_large = sum(item.file_size for item in archive.infolist()) > MAX_WORKBOOK_BYTES
+        sheets = {} if too_large else pd.read_excel(path, None, header=None, dtype=object, keep_default_na=False, na_values=[""])
+    except (zipfile.BadZipFile, KeyError, ValueError, OSError) as error:
+        raise InputError(f"{path} is not a readable xlsx workbook: {error}") from None
+    if too_large:
+        raise InputError(f"{path} unpacks to more than the limit of 1 GiB. Save it as CSV.")
+    return max(sheets.values(), key=lambda sheet: sheet.size)
+
+
+def _read_csv(path: Path, encoding: str | None, separator: str, decimal: str, start: int, width: int) -> pd.DataFrame:
+    with opened(path, encoding) as file:
+        for _ in islice(csv.reader(file, delimiter=separator), start):
+            pass
+        try:
+            return pd.read_csv(
+                file,
+                sep=r"\s+" if separator == " " else separator,
+                names=range(width),
+                decimal=decimal,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                keep_default_na=False,
+                na_values=["", "?", "NA"],
+                float_precision="round_trip",
+                low_memory=False,
+            )
+        except pd.errors.ParserError as error:
+            raise InputError(f"{path}, counting from line {start + 1}: {str(error).strip()}") from None
+
+
+def _split(path: Path, lines: list[str]) -> tuple[str, list[list[Any]]]:
+    """The separator that gives the most rows one width. A comma may be a decimal mark, so it loses ties."""
+
+    def rows(separator: str) -> list[list[Any]]:
+        source = [line.strip() for line in lines] if separator == " " else lines
+        return list(csv.reader(source, delimiter=separator, skipinitialspace=True))
+
+    def evenness(separator: str) -> float:
+        widths = Counter(len(row) for row in rows(separator) if len(row) > 1)
+        return max(widths.values(), default=0) * (0.5 if separator == " " else 0.9 if separator == "," else 1)
+
+    if any("\0" in line for line in lines):
+        raise InputError(f"{path} is not a text table. If it is UTF-16, set problem.encoding=utf-16.")
+    try:
+        separator = max("\t;|, ", key=evenness)
+        return separator, rows(separator)
+    except csv.Error as error:
+        raise InputError(f"{path} is not a readable CSV file: {error}.") from None
+
+
+def _first_row(path: Path, rows: list[list[Any]]) -> int:
+    """Skip titles and comments, which fill few cells, and which no numbers follow directly."""
+    filled = [sum(cell != "" for cell in row) for row in rows]
+    usual = Counter(count for count in filled if count > 1).most_common(1)
+    if not usual:
+        raise InputError(f"{path} holds no table of two or more columns.")
+    candidates = [index for index, count in enumerate(filled) if count > 1 and 2 * count > usual[0][0]]
+    first_numbers = next((index for index in candidates if 2 * sum(map(_is_numeric, rows[index])) >= filled[index]), 0)
+    above = [index for index in candidates if index < first_numbers and not any(map(_is_numeric, rows[index]))]
+    # Of several rows of words above the numbers, the header is the first of full width.
+    return next((index for index in above if filled[index] >= usual[0][0] - 1 and rows[index][0][:1] != "#"), above[-1] if above else candidates[0])
+
+
+def _is_header(first: list[Any], body: list[list[Any]]) -> bool:
+    """Whether a word stands above a column of numbers, or no column has numbers to judge by."""
+    numeric_columns = [
+        cell
+        for index, cell in enumerate(first)
+        if 2 * sum(index < len(row) and _is_numeric(row[index]) for row in body[:50]) > sum(map(any, body[:50]))
+    ]
+    if not any(map(_is_numeric, first)):
+        return True
+    return any(not _is_numeric(cell) and str(cell).lower() not in MISSING for cell in numeric_columns)
+
+
+def _decimal_mark(path: Path, separator: str, rows: list[list[Any]]) -> str:
+    """The mark that some number shows beyond doubt: 1,234 alone might be either."""
+    marked = [cell for row in rows for cell in row if isinstance(cell, str) and _is_numeric(cell) and re.search("[.,]", cell)]
+    doubtful = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+    votes: Counter[str] = Counter()
+    for cell in marked:
+        if not doubtful.fullmatch(cell):
+            last = re.findall("[.,]", cell)[-1]
+            votes[last if cell.count(last) == 1 else ".,".replace(last, "")] += 1
+    if votes:
+        return votes.most_common(1)[0][0]
+    usual = "," if separator == ";" else "."
+    if odd := next((cell for cell in marked if usual not in cell), None):
+        raise InputError(
+            f"{path}: '{odd}' could have a decimal mark or a thousands separator. "
+            "Set problem.decimal=point or problem.decimal=comma."
+        )
+    return usual
+
+
+def _is_numeric(cell: Any) -> bool:
+    return bool(_LOOKS_NUMERIC.fullmatch(cell.strip())) if isinstance(cell, str) else isinstance(cell, int | float)
+
+
+def _number(cell: Any, decimal: str) -> float:
+    if not isinstance(cell, str):
+        return float(cell) if _is_numeric(cell) else np.nan
+    word, grouping = cell.strip().replace("\N{MINUS SIGN}", "-"), ".,".replace(decimal, "") + r"'\s"
+    if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}([{grouping}]\d{{3}})+(\{decimal}\d*)?", word):
+        word = re.sub(f"[{grouping}]", "", word)
+    if re.fullmatch(rf"[-+]?(\d+\{decimal}?\d*|\{decimal}\d+)([eE][-+]?\d+)?", word):
+        return float(word.replace(decimal, "."))
+    return np.nan
+
+
+def _named(path: Path, cells: pd.DataFrame, header: list[Any] | None) -> pd.DataFrame:
+    titles = [str(cell) for cell in header or []]
+    names = {}
+    for index in cells.columns:
+        title = titles[index] if index < len(titles) else ""
+        if title or cells[index].notna().any():
+            if header and index >= len(titles):
+                line = cells[index].first_valid_index()
+                raise InputError(f"{path}, line {line}: there are more cells than the header has names.")
+            names[index] = title or f"column{index + 1}"
+    if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
+        raise InputError(f"{path} has two columns named '{repeated[0]}'. Rename one.")
+    return cells[list(names)].rename(columns=names)

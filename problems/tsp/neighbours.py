@@ -1,0 +1,144 @@
+"""Candidate lists: the few cities that each city's edges are likely to reach."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...operators.compiling import Array, kernel
+from ...operators.streams import below
+from .distances import GEO, MATRIX, Metric, distance, fill_distances, on_unit_sphere
+
+WIDTH = 10
+NEAREST = 5  # always listed; the rest go first to links between clusters
+FEW_CITIES = 300
+
+
+class Neighbours(NamedTuple):
+    """A row for each city, nearest first."""
+
+    cities: Array
+    distances: Array
+
+
+def locations(metric: Metric) -> Array:
+    """Points whose straight-line order agrees with the metric's."""
+    return on_unit_sphere(metric.table) if metric.kind == GEO else metric.table
+
+
+def find_neighbours(metric: Metric) -> Neighbours:
+    size = len(metric.table)
+    width = min(WIDTH, size - 1)
+    if metric.kind == MATRIX or size <= FEW_CITIES:
+        cities = _from_matrix(as_matrix(metric).table, width)
+    else:
+        cities = _from_points(locations(metric))
+    lengths = np.zeros(cities.shape)
+    fill_distances(metric, cities, lengths)
+    order = np.argsort(lengths, axis=1, kind="stable")
+    return Neighbours(np.take_along_axis(cities, order, 1), np.take_along_axis(lengths, order, 1))
+
+
+def as_matrix(metric: Metric) -> Metric:
+    if metric.kind == MATRIX:
+        return metric
+    size = len(metric.table)
+    matrix = np.zeros((size, size))
+    fill_distances(metric, np.tile(np.arange(size, dtype=np.int32), (size, 1)), matrix)
+    return Metric(MATRIX, matrix)
+
+
+def _from_matrix(matrix: Array, width: int) -> Array:
+    cities = np.zeros((len(matrix), width), np.int32)
+    for city, row in enumerate(matrix):
+        order = np.argsort(row, kind="stable")
+        cities[city] = order[order != city][:width]
+    if width == WIDTH:
+        _add_bridges(matrix, cities)
+    return cities
+
+
+@kernel
+def _add_bridges(matrix: Array, cities: Array) -> None:
+    """Give the far places in each list to cities that no listed one is nearer to: they lead out of a cluster."""
+    for city in range(len(cities)):
+        listed = cities[city]
+        for place in range(WIDTH - 1, WIDTH - 4, -1):
+            bridge = -1
+            for other in range(len(cities)):
+                length = matrix[city, other]
+                if other != city and (bridge < 0 or length < matrix[city, bridge]):
+                    for known in listed:
+                        if known == other or matrix[known, other] < length:
+                            break
+                    else:
+                        bridge = other
+            if bridge < 0:
+                break
+            listed[place] = bridge
+
+
+def _from_points(points: Array) -> Array:
+    """The nearest few, then Delaunay neighbours, which link clusters, then the next nearest."""
+    from scipy.spatial import Delaunay, KDTree, QhullError
+
+    size = len(points)
+    nearest = KDTree(points).query(points, WIDTH + 1)[1]
+    sources, targets = np.repeat(np.arange(size), WIDTH + 1), nearest.ravel()
+    priority = np.tile(np.where(np.arange(WIDTH + 1) <= NEAREST, 0, 2), size)
+    if points.shape[1] == 2:
+        try:
+            # The jitter gives coincident and collinear cities a triangulation too.
+            jitter = np.random.default_rng(0).normal(0, 1e-6 * np.ptp(points), points.shape)
+            starts, linked = Delaunay(points - points.mean(axis=0) + jitter).vertex_neighbor_vertices
+            sources = np.append(sources, np.repeat(np.arange(size), np.diff(starts)))
+            targets, priority = np.append(targets, linked), np.append(priority, np.ones(len(linked), int))
+        except QhullError:  # all the cities coincide
+            pass
+    order = np.lexsort((((points[sources] - points[targets]) ** 2).sum(axis=1), sources * 3 + priority))
+    cities = np.full((size, WIDTH), -1, np.int32)
+    _take_first(sources[order], targets[order], cities)
+    return cities
+
+
+@kernel
+def _take_first(sources: Array, targets: Array, cities: Array) -> None:
+    for edge in range(len(sources)):
+        listed, target = cities[sources[edge]], targets[edge]
+        for place in range(WIDTH if target != sources[edge] else 0):
+            if listed[place] < 0:
+                listed[place] = target
+            if listed[place] == target:
+                break
+
+
+def with_free_end(neighbours: Neighbours) -> Neighbours:
+    """For an open path: any city may be an end, and the remotest are the likeliest."""
+    size, width = neighbours.cities.shape
+    remotest = np.argsort(-neighbours.distances[:, :2].sum(axis=1), kind="stable")[: width + 1]
+    cities = np.vstack([np.column_stack([np.full(size, size), neighbours.cities]), remotest])
+    return Neighbours(cities.astype(np.int32), np.pad(neighbours.distances, ((0, 1), (1, 0))))
+
+
+@kernel
+def nearest_neighbour_tour(x: Array, rng: Array, metric: Metric, near: Neighbours, places: Array) -> None:
+    """From a random city, go to the nearest unvisited one, or now and then the next nearest."""
+    for city in range(len(x)):
+        x[city] = places[city] = city
+    chosen = below(rng, len(x))
+    for visited in range(len(x)):
+        city, displaced = chosen, x[visited]
+        x[places[city]], places[displaced] = displaced, places[city]
+        x[visited], places[city] = city, visited
+        chosen, skip = -1, below(rng, 10) == 0
+        for other in near.cities[city]:
+            if places[other] > visited:
+                chosen = other
+                if not skip:
+                    break
+                skip = False
+        if chosen < 0:
+            shortest = np.inf
+            for other in x[visited + 1 :]:
+                length = distance(metric, city, other)
+                if length < shortest:
+                    chosen, shortest = other, length
