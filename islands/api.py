@@ -19,6 +19,7 @@ from .problems.custom import Objective
 from .record.files import plain
 from .record.folder import Folder
 from .record.result import Result
+from .tracking.address import redact
 
 
 def optimize(objective: Objective | str | None = None, /, *, progress: bool = False, **settings: Any) -> Result:
@@ -34,7 +35,7 @@ def optimize(objective: Objective | str | None = None, /, *, progress: bool = Fa
     started, library = time.time(), Library()
     groups, values = _split(objective, settings, library)
     plan = make_plan(default_composer().compose(groups, values), library)
-    labels = {"groups": groups, "settings": flatten(values)}
+    labels = {"groups": groups, "settings": redact(flatten(values))}
     return _launch(plan, new_folder(plan, labels), progress, started)
 
 

@@ -82,7 +82,7 @@ def run_folders(path: Path) -> list[Path]:
     return found
 
 
-def _tracking(overrides: list[str], folder: Path | None) -> Tracking:
+def _tracking(overrides: list[str], folder: Path | None, required: bool = True) -> Tracking:
     """The store that the overrides name, or else the one that a folder's runs used."""
     from .record.folder import read_config
 
@@ -91,7 +91,10 @@ def _tracking(overrides: list[str], folder: Path | None) -> Tracking:
         if not key.startswith("tracking."):
             raise InputError(f"{key} has no effect here; only tracking settings do.")
     saved = read_config(run_folders(folder)[0])["tracking"] if folder else {}
-    return validate({"tracking": saved | {"name": "mlflow"} | {key.partition(".")[2]: value for key, value in changes.items()}}).tracking
+    chosen = {key.partition(".")[2]: value for key, value in changes.items()}
+    if chosen.get("name") == "none":
+        return Tracking(name="none")
+    return validate({"tracking": saved | ({"name": "mlflow"} if required or chosen else {}) | chosen}).tracking
 
 
 def upload(options: Namespace) -> int:
@@ -120,7 +123,7 @@ def compare(options: Namespace) -> int:
     from .compare.report import compare_runs
 
     folder = Path(options.source) if Path(options.source).is_dir() else None
-    return compare_runs(options, _tracking(options.overrides, folder))
+    return compare_runs(options, _tracking(options.overrides, folder, required=False))
 
 
 def ui(options: Namespace) -> int:

@@ -1,5 +1,6 @@
 """Starting or resuming one run, with its folder, its Ray and its tracking."""
 
+import copy
 import re
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -49,8 +50,7 @@ def reopen(path: Path, changes: Tree, library: Library | None = None) -> tuple[P
     with ExitStack() as on_failure:
         folder = on_failure.enter_context(closing(Folder(path)))
         manifest = folder.manifest = read_manifest(path)
-        tree = read_config(path) if manifest["planned"] else manifest["given"]
-        _apply_changes(tree, changes)
+        tree = with_changes(read_config(path) if manifest["planned"] else manifest["given"], changes)
         plan = make_plan(tree, library)
         for key, digest in plan.digests().items():
             if digest != manifest["digests"][key]:
@@ -59,13 +59,15 @@ def reopen(path: Path, changes: Tree, library: Library | None = None) -> tuple[P
         _check_before_launch(plan)
         folder.write_config(plan.config)
         given = manifest["given"] if manifest["planned"] else without_secrets(plan.given)
-        folder.update(status="running", error=None, resumed=True, given=given)
+        settings = manifest["settings"] | {key: value for key, value in flatten(changes).items() if key.startswith("stop.")}
+        folder.update(status="running", error=None, resumed=True, given=given, settings=settings)
         on_failure.pop_all()
     return plan, folder
 
 
-def _apply_changes(tree: Tree, changes: Tree) -> None:
-    saved, changed = flatten(tree), {}
+def with_changes(tree: Tree, changes: Tree) -> Tree:
+    tree, saved = copy.deepcopy(tree), flatten(tree)
+    changed: Tree = {}
     for key, value in changes.items():
         assign(changed, key, value)
     for section in ("cluster", "tracking"):
@@ -79,6 +81,7 @@ def _apply_changes(tree: Tree, changes: Tree) -> None:
                 "Only stop, cluster, tracking, checkpoint, problem.on_error and problem.timeout may change."
             )
         assign(tree, key, value)
+    return tree
 
 
 def launch(plan: Plan, folder: Folder, display: Display, interrupt: Interrupt, started: float) -> Result | None:

@@ -54,10 +54,12 @@ class Pool:
         custom = {name: amount for name, amount in self.needs.items() if name not in ("CPU", "GPU")}
         self.factory = self.ray.remote(num_cpus=self.needs["CPU"], num_gpus=self.needs.get("GPU", 0), resources=custom)(_worker_class())
         self.lock = threading.RLock()
+        self.returned = threading.Event()
         self.actors: list[Actor] = []
         self.starting: dict[Any, Actor] = {}
         self.idle: list[Actor] = []
         self.failed_starts = 0
+        self.fault: str | None = None  # why this cluster can run nothing
 
     def capacity(self) -> int:
         """How many workers the cluster's living nodes can hold."""
@@ -92,10 +94,11 @@ class Pool:
         except self.ray.exceptions.RayError as error:
             self.failed_starts += 1
             if self.failed_starts > 2 + len(self.actors):
-                raise IslandsError(f"Ray cannot start workers: {error}") from None
+                self.fault = f"Ray cannot start workers: {error}"
             return self._replace(actor)
         if not found.startswith(f"islands {__version__} "):
-            raise IslandsError(f"A worker found {found}. Install islands {__version__} on every node.")
+            self.fault = f"A worker found {found}. Install islands {__version__} on every node."
+            return None
         self.failed_starts = 0
         self.idle.append(actor)
 
@@ -112,18 +115,21 @@ class Pool:
         while True:
             with self.lock:
                 spare, now = self.spare(), time.monotonic()
+                if self.fault:
+                    raise IslandsError(self.fault)
                 first_ready = (first_ready or now) if spare else None
                 if first_ready and (spare >= most or not self._more_are_coming() or now - first_ready > GATHER_SECONDS):
                     taken, self.idle = self.idle[:most], self.idle[most:]
                     return taken
             if now - started > UNMET_SECONDS and not spare and not self.capacity():
                 asked = ", ".join(f"{amount:g} {name}" for name, amount in self.needs.items())
-                raise IslandsError(f"No node of the Ray cluster can give a worker {asked}.")
-            if now - started > UNMET_SECONDS and not spare and not told and len(self.starting) == len(self.actors):
+                self.fault = f"No node of the Ray cluster can give a worker {asked}."
+            elif now - started > UNMET_SECONDS and not spare and not told and len(self.starting) == len(self.actors):
                 told = True
                 self.note("Waiting for a free CPU on the Ray cluster.")
             self.interrupt.abandon_if_asked()
-            time.sleep(0.02)
+            self.returned.wait(0.02)
+            self.returned.clear()
 
     def _more_are_coming(self) -> bool:
         """Whether an actor that is starting has, or can get, its CPU."""
@@ -132,6 +138,7 @@ class Pool:
     def give_back(self, actors: Sequence[Actor]) -> None:
         with self.lock:
             self.idle += [actor for actor in actors if actor in self.actors]
+        self.returned.set()
 
     def call(self, calls: Sequence[tuple[Actor, str, tuple[Any, ...]]], parcel: Any = None) -> list[Any]:
         """Call a method of each actor's tenant, side by side."""

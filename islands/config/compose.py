@@ -40,7 +40,7 @@ class Overrides(NamedTuple):
 
 
 @contextmanager
-def _hydra_errors() -> Iterator[None]:
+def hydra_errors() -> Iterator[None]:
     """Also leaves the version base of a caller's own Hydra as it was."""
     before = copy.copy(Singleton._instances.get(version.VersionBase))
     version.setbase("1.3")
@@ -80,7 +80,7 @@ class Composer:
         except HydraException:
             if re.fullmatch(r"\[[^\[\]]*\]", value):
                 quoted = "[" + quoted.replace("'[", "'", 1).removesuffix("]'") + "']"
-            with _hydra_errors():
+            with hydra_errors():
                 return self.parser.parse_override(text if re.match(r"\w+\(|[{'\"]", value) else f"{key}={quoted}")
 
     def split(self, texts: Sequence[str]) -> Overrides:
@@ -106,7 +106,7 @@ class Composer:
             if option not in self.options(group):
                 raise InputError(f"{group}={option}: there is no such choice. {suggestion(option, self.options(group))}")
             texts.append(f"{'' if group.partition('/')[0] in LISTED else '+'}{group}={option}")
-        with _hydra_errors():
+        with hydra_errors():
             return self.loader.load_configuration(self.name, texts, RunMode.RUN)
 
     def _base(self, groups: tuple[tuple[str, str], ...]) -> tuple[Any, bool]:
@@ -123,7 +123,7 @@ class Composer:
         for key, value in values.items():
             assign(tree, key, copy.deepcopy(value))
         if "${" in repr(tree):
-            with _hydra_errors():
+            with hydra_errors():
                 tree = OmegaConf.to_container(OmegaConf.create(tree), resolve=True)
         return tree
 

@@ -1,6 +1,7 @@
 """A checked job, and the complete plan that islands are built from."""
 
 import copy
+import json
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from .library import Library, absolute
 from .problems import load_problem, warm_starts
 from .schema import Config, Group, validate
 from .settle import island_horizons, settle
-from .tree import Tree
+from .tree import Tree, flatten
 
 
 @dataclass
@@ -59,6 +60,14 @@ class Plan:
             key: fingerprint(self.problem.identity(), containers=from_files),
             "an operator or a parameter": fingerprint(parts, containers=from_files),
         }
+
+    def identity(self) -> dict[str, Any]:
+        """What a comparison needs: runs with one `problem` id have values that can be pooled."""
+        settings = flatten(self.given.problem.model_extra or {}, "problem.")
+        own = {key: value for key, value in sorted(settings.items()) if key not in ("problem.path", "problem.source")}
+        digests = self.digests()
+        problem = fingerprint((next(iter(digests.values())), json.dumps(own)))
+        return {"instance": self.problem.name, "problem": problem, "seed": self.config.seed, "digests": digests}
 
 
 def _by_label(item: tuple[str, Any]) -> str:

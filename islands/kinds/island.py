@@ -2,9 +2,6 @@
 
 import math
 import time
-from typing import Any
-
-import numpy as np
 
 from ..config.plan import Plan
 from ..config.schema import Group
@@ -38,13 +35,7 @@ class Island(Stateful):
         self.index, self.group, self.horizon = index, group, horizon
         self.rng = stream(plan.config.seed, plan.is_pilot, 1 + index)
         self.ledger = new_ledger(self.space)
-        self.resources: dict[str, Any] = {
-            "rng": self.rng,
-            "bounds": self.space.bounds,
-            "scratch": np.zeros((2, self.space.size), np.int32),
-            "maximising": self.problem.sense == "max",
-            **self.problem.resources(),
-        }
+        self.resources = self.problem.all_resources(self.rng)
         self.scorer = Scorer(plan, self.ledger, self.problem.resources())
         self.epoch = self.emigrants = self.admitted = 0
         self.pace = Pace()

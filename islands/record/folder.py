@@ -5,6 +5,7 @@ import itertools
 import platform
 import time
 import uuid
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -43,14 +44,12 @@ class Folder:
 
     def start(self, plan: Plan, labels: Tree) -> None:
         """`labels` are the run's name, its sweep, and the settings that the user chose."""
-        versions = {name: version(name) for name in ("numpy", "numba", "ray", "mlflow", "hydra-core")}
         self.manifest = {
             "format": FORMAT,
             "id": uuid.uuid4().hex,
             "started": time.time(),
-            "instance": plan.problem.name,
-            "digests": plan.digests(),
-            "versions": {"islands": __version__, "python": platform.python_version(), **versions},
+            **plan.identity(),
+            "versions": _versions(),
             "given": without_secrets(plan.given),
             "planned": False,
             "status": "running",
@@ -66,6 +65,12 @@ class Folder:
     def update(self, **changes: Any) -> None:
         self.manifest |= changes
         write_json(self.path / MANIFEST, self.manifest)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("numpy", "numba", "ray", "mlflow", "hydra-core")}
+    return {"islands": __version__, "python": platform.python_version(), **libraries}
 
 
 def config_text(config: Config) -> str:

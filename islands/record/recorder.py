@@ -1,5 +1,6 @@
 """Writing a run's history, checkpoints and result to its folder."""
 
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,6 +18,8 @@ from .files import EVALUATIONS, FORMAT, HISTORY, MIRROR, RESULT, read_json, writ
 from .folder import Folder
 from .journal import Journal, read_history
 from .result import Result
+
+_DRAWING = threading.Lock()  # Matplotlib is not safe for a sweep's threads
 
 
 class Recorder:
@@ -99,8 +102,9 @@ class Recorder:
     def draw(self, plan: Plan, outcome: Outcome) -> None:
         from .figures import draw_convergence, draw_solution
 
-        draw_solution(self.path, plan.problem, outcome)
-        draw_convergence(self.path, plan.problem, outcome)
+        with _DRAWING:
+            draw_solution(self.path, plan.problem, outcome)
+            draw_convergence(self.path, plan.problem, outcome)
 
     def mirror_address(self) -> dict[str, str] | None:
         with suppress(FileNotFoundError):

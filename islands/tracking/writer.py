@@ -34,14 +34,19 @@ def serve() -> None:
 
     watched: dict[str, dict[str, Any]] = {}
     mirrors: dict[str, Mirror] = {}
+    outages: dict[str, tuple[float, Exception]] = {}
 
     def sync(request: dict[str, Any]) -> None:
         folder, error = request["folder"], None
         try:
+            if time.monotonic() < outages.get(request["uri"], (0, None))[0]:  # do not wait again for each run
+                raise outages[request["uri"]][1]
             if folder not in mirrors:
                 mirrors[folder] = Mirror(Path(folder), request["uri"], request["experiment"], say)
             mirrors[folder].sync()
         except Exception as failure:
+            if "API request to" in str(failure) and failure is not outages.get(request["uri"], (0, None))[1]:
+                outages[request["uri"]] = time.monotonic() + 1, failure
             error = redact(str(failure) or repr(failure))[:300]
         if error or request["final"]:
             mirrors.pop(folder, None)

@@ -1,0 +1,64 @@
+"""One problem's figures: median convergence with bands, and the distribution of time to target."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ..operators.compiling import Array
+from ..record.figures import save
+from .runs import Trial
+
+MOST_CURVES = 10
+UNITS = ("evaluations", "seconds")
+STYLES = ("-", "--", "-.", ":")  # so that curves differ in print too
+
+
+def draw_problem(groups: dict[str, list[Trial]], target: float, stem: Path) -> None:
+    """`groups` holds each configuration's finished runs, best first."""
+    shown = dict(list(groups.items())[:MOST_CURVES])
+    first = next(iter(shown.values()))[0]
+    title = first.problem + (f" (the best {len(shown)} of {len(groups)} configurations)" if len(groups) > len(shown) else "")
+    for name, draw, label in (("convergence", _draw_median, "best so far: median and quartiles"), ("time_to_target", _draw_reached, f"share of runs that reach {target:.8g}")):
+        figure = Figure(figsize=(9, 4.2), layout="constrained")
+        panels = figure.subplots(1, 2, sharey=True)
+        for axes, unit in zip(panels, UNITS, strict=True):
+            steps = np.concatenate([trial.curve[unit] for trials in shown.values() for trial in trials])
+            grid = np.geomspace(max(steps.min(), steps.max() * 1e-4, 1e-6), max(steps.max(), 1e-6) * 1.05, 400)
+            for index, trials in enumerate(shown.values()):
+                draw(axes, trials, unit, grid, target, {"color": f"C{index}", "linestyle": STYLES[index % len(STYLES)]})
+            axes.set(xscale="log", xlabel=unit if unit == "evaluations" else "seconds of search")
+            axes.spines[["top", "right"]].set_visible(False)
+            axes.grid(alpha=0.2)
+        if draw is _draw_median:
+            _scale_values(panels[0])
+        panels[0].set_ylabel(label)
+        legend = figure.legend(panels[0].get_lines(), list(shown), loc="outside lower center", ncols=min(3, len(shown)), frameon=False)
+        for text in (*legend.get_texts(), figure.suptitle(title)):
+            text.set_parse_math(False)
+        with rc_context({"pdf.fonttype": 42}):  # publishers refuse the default Type 3 fonts
+            for suffix in ("png", "pdf"):
+                save(figure, stem.with_name(f"{stem.name}_{name}.{suffix}"), dpi=200)
+
+
+def _draw_median(axes: Axes, trials: list[Trial], unit: str, grid: Array, target: float, style: dict[str, str]) -> None:
+    before_start = trials[0].sign * np.inf
+    curves = [np.append(before_start, trial.curve["best"])[trial.curve[unit].searchsorted(grid, "right")] for trial in trials]
+    low, median, high = np.quantile(curves, [0.25, 0.5, 0.75], axis=0, method="nearest")
+    axes.plot(grid, median, **style)  # type: ignore[arg-type]
+    axes.fill_between(grid, low, high, color=style["color"], alpha=0.18, linewidth=0)
+
+
+def _draw_reached(axes: Axes, trials: list[Trial], unit: str, grid: Array, target: float, style: dict[str, str]) -> None:
+    costs = np.sort([cost for reached, cost in (trial.cost(target, unit) for trial in trials) if reached])
+    axes.step(grid, costs.searchsorted(grid, "right") / len(trials), where="post", **style)
+    axes.set_ylim(-0.02, 1.02)
+
+
+def _scale_values(axes: Axes) -> None:
+    values = np.concatenate([np.asarray(line.get_ydata()) for line in axes.get_lines()])
+    values = values[np.isfinite(values)]
+    if len(values) and values.min() > 0 and values.max() > 100 * values.min():
+        axes.set_yscale("log")

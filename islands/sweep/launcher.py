@@ -1,0 +1,150 @@
+"""A Hydra launcher whose jobs share one Ray, and the commands that start and resume a sweep."""
+
+import math
+import shlex
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+from hydra._internal.callbacks import Callbacks
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra.core.plugins import Plugins
+from hydra.core.utils import JobReturn, JobStatus
+from hydra.plugins.launcher import Launcher
+from hydra.types import HydraContext
+from omegaconf import OmegaConf, open_dict
+
+from ..config.compose import Composer, Overrides, hydra_errors
+from ..config.tree import Tree
+from ..display import Display, printable
+from ..interrupt import Abandoned, Interrupt
+from ..launch import finish_uploads, with_changes
+from ..operators.errors import InputError
+from ..record.checkpoint import check_format
+from ..record.files import FORMAT, MANIFEST, SWEEP, read_json, write_json
+from ..record.folder import Folder, fresh_path
+from ..tracking.address import redact, tracking_uri
+from ..tracking.uploader import UPLOADER
+from .jobs import MAX_JOBS, Job, Planner, make_jobs, name_jobs
+from .runner import Runner
+
+
+class IslandsLauncher(Launcher):
+    """Hands each batch of a sweeper's jobs to the sweep, and each job's best value back."""
+
+    __module__ = "hydra_plugins.islands"  # Hydra accepts plugins by this prefix alone
+
+    def setup(self, *, hydra_context: Any, task_function: Any, config: Any) -> None:
+        self.run_batch = task_function
+
+    def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
+        pairs = zip(job_overrides, self.run_batch(job_overrides), strict=True)
+        return [JobReturn(overrides, status=JobStatus.COMPLETED, _return_value=value) for overrides, value in pairs]
+
+
+class Sweep:
+    def __init__(self, composer: Composer | None, stack: ExitStack) -> None:
+        self.composer, self.stack, self.planner, self.display = composer, stack, Planner(), Display()
+        self.display.line = "checking the jobs"
+        self.interrupt = Interrupt()
+        self.jobs: dict[str, Job] = {}
+        self.runner: Runner | None = None
+        stack.enter_context(self.display.shown())
+
+    def run_batch(self, batch: Sequence[Sequence[str]]) -> list[float]:
+        assert self.composer
+        jobs = make_jobs(self.composer, self.planner, batch)
+        runner = self.runner or self.open(jobs[0].tree)
+        for job in jobs:
+            if job.tree["tracking"]["name"] == "mlflow":
+                job.tree["tracking"]["uri"] = tracking_uri(job.tree["tracking"].get("uri"))
+            self.jobs[job.folder] = job
+        name_jobs(self.jobs.values(), runner.path.name)
+        write_json(runner.path / SWEEP, {"format": FORMAT, "jobs": [redact(vars(job)) for job in self.jobs.values()]})
+        values = runner.run([self.jobs[job.folder] for job in jobs], {})
+        self.interrupt.abandon_if_asked()
+        return values
+
+    def open(self, tree: Tree, path: Path | None = None) -> Runner:
+        config = self.planner.plan(tree).config
+        path = path or (Path(config.output).expanduser() if config.output else fresh_path("sweep"))
+        if (path / MANIFEST).exists():
+            raise InputError(f"output: {path} holds a single run. Choose another folder for the sweep.")
+        folder = self.stack.enter_context(closing(Folder(path)))
+        self.jobs = read_jobs(folder.path) if (folder.path / SWEEP).exists() else {}
+        if config.tracking.name == "mlflow":
+            UPLOADER.start()
+        self.stack.enter_context(self.interrupt.listening())
+        self.runner = self.stack.enter_context(closing(Runner(folder.path, config, self.planner, self.display, self.interrupt)))
+        return self.runner
+
+    def finish(self) -> int:
+        runner = self.runner
+        assert runner
+        runner.close()
+        self.display.line, self.display.fraction = "finishing the upload to MLflow", None
+        finish_uploads(self.display, self.interrupt)
+        self.stack.close()
+        where, done = shlex.quote(str(runner.path)), len(runner.values)
+        print(f"{done:,} of {runner.total:,} jobs finished" + f" ({runner.skipped:,} of them earlier)" * bool(runner.skipped) + f", in {runner.path}")
+        for name, cause in runner.failures.values():
+            self.display.note(f"Failed: {name}: {cause}")
+        if self.interrupt.asked:
+            self.display.note(f"Interrupted. Continue with: islands resume {where}")
+            return 128 + self.interrupt.number
+        print(printable(f"Compare them with: islands compare {where}"))
+        return int(done < runner.total)
+
+
+def read_jobs(path: Path) -> dict[str, Job]:
+    content = read_json(path / SWEEP)
+    check_format(content, path / SWEEP)
+    return {job["folder"]: Job(**job) for job in content["jobs"]}
+
+
+def start_sweep(composer: Composer, overrides: list[str], fixed: Overrides) -> int:
+    config = composer.load(fixed.groups, fixed.hydra)
+    arguments = [text for text in overrides if text not in fixed.hydra]
+    with ExitStack() as stack:
+        sweep = Sweep(composer, stack)
+        try:
+            if config.hydra.sweeper._target_.endswith(".BasicSweeper"):
+                listed = [f"{key}={values}" for key, values in (config.hydra.sweeper.params or {}).items()]
+                sweep.run_batch(_combinations(composer, [*listed, *arguments]))
+            else:
+                _run_sweeper(composer, config, arguments, fixed, sweep)
+        except Abandoned:
+            pass
+        return sweep.finish()
+
+
+def _combinations(composer: Composer, texts: list[str]) -> list[list[str]]:
+    """Hydra's own expansion. Its basic sweeper would also compose every job, which the sweep does anyway."""
+    parsed = {override.key_or_group: override for override in map(composer.parse, texts)}
+    with hydra_errors():
+        sizes = [sum(1 for _ in zip(range(MAX_JOBS + 1), own.sweep_iterator(), strict=False)) for own in parsed.values() if own.is_discrete_sweep()]
+        if math.prod(sizes) > MAX_JOBS:
+            raise InputError(f"A sweep is limited to {MAX_JOBS:,} jobs.")
+        return BasicSweeper.split_arguments(list(parsed.values()), None)[0]
+
+
+def _run_sweeper(composer: Composer, config: Any, arguments: list[str], fixed: Overrides, sweep: Sweep) -> None:
+    """Let another of Hydra's sweepers, such as Optuna's, choose the jobs."""
+    output = str(fixed.values.get("output") or config.get("output") or fresh_path("sweep"))
+    with open_dict(config):
+        config.hydra.launcher = OmegaConf.create({"_target_": f"{IslandsLauncher.__module__}.IslandsLauncher"})
+        config.hydra.sweep.dir = output
+    Plugins.instance().register(IslandsLauncher)
+    with hydra_errors():
+        context = HydraContext(composer.loader, Callbacks(config))
+        sweeper = Plugins.instance().instantiate_sweeper(hydra_context=context, task_function=sweep.run_batch, config=config)
+        sweeper.sweep([*(text for text in arguments if not text.startswith("output=")), f"output='{output}'"])
+
+
+def resume_sweep(path: Path, changes: Tree) -> int:
+    with ExitStack() as stack:
+        sweep = Sweep(None, stack)
+        runner = sweep.open(with_changes(next(iter(read_jobs(path).values())).tree, changes), path)
+        runner.run(list(sweep.jobs.values()), changes)
+        return sweep.finish()
