@@ -31,7 +31,7 @@ def new_folder(plan: Plan, labels: Tree, path: Path | None = None) -> Folder:
         refuse_if_used(path)
         folder = on_failure.enter_context(closing(Folder(path)))
         refuse_if_used(path)  # again, now that no other process can start in it
-        folder.start(plan, {"name": f"{name} seed={config.seed}", **labels})
+        folder.start(plan, {"name": f"{name} seed={config.seed}", "configuration": name, **labels})
         on_failure.pop_all()
     return folder
 

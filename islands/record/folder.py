@@ -49,6 +49,7 @@ class Folder:
             "id": uuid.uuid4().hex,
             "started": time.time(),
             **plan.identity(),
+            "sense": plan.problem.sense,
             "versions": _versions(),
             "given": without_secrets(plan.given),
             "planned": False,

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,9 @@ STATUSES = {"running": "RUNNING", "finished": "FINISHED", "interrupted": "KILLED
 RENAMED = {"best": "best/value", "gap": "best/gap", "violation": "best/violation", "seconds": "time/seconds", "epoch": "time/epoch"}
 MARKER = "time/epoch"  # logged last in its row, so a step that has it is whole
 BATCH = 1000
+# The UI averages runs step by step, so one copy of the curve is logged at steps that all runs share.
+ALIGNED = "best/aligned"
+GRID = sorted({round(10 ** (index / 30)) for index in range(18 * 30)})
 
 
 class Mirror:
@@ -37,9 +41,12 @@ class Mirror:
         self.address = {"uri": redact(uri), "run_id": self.run_id}
         if known != self.address:
             write_json(folder / MIRROR, self.address)
-        history = self.client.get_metric_history(self.run_id, MARKER) if found else []
-        self.last_step = max((metric.step for metric in history), default=-1)
+        self.last_step, self.last_aligned = (self._last_step(key) if found else -1 for key in (MARKER, ALIGNED))
+        self.previous: tuple[int, str] | None = None  # the step and the best of the row before
         self.offset, self.last_line, self.described = 0, b"", None
+
+    def _last_step(self, key: str) -> int:
+        return max((metric.step for metric in self.client.get_metric_history(self.run_id, key)), default=-1)
 
     def sync(self) -> None:
         manifest = read_json(self.folder / MANIFEST)
@@ -56,7 +63,7 @@ class Mirror:
 
     def _describe(self, manifest: dict[str, Any]) -> None:
         config = flatten(yaml.safe_load((self.folder / CONFIG).read_bytes()))
-        groups = {"problem": config["problem.kind"], "algorithm": config["algorithm.name"], "instance": manifest["instance"]}
+        groups = {"problem": config["problem.kind"], "algorithm": config["algorithm.name"], "instance": manifest["instance"], "sense": manifest["sense"]}
         values = (config if manifest["planned"] else {}) | groups | manifest.get("groups", {})
         values |= {f"version.{name}": number for name, number in manifest["versions"].items()}
         params = [Param(_key(key), str(value)[:6000]) for key, value in values.items() if _key(key) not in self.params]
@@ -87,16 +94,23 @@ class Mirror:
     def _log_history(self, with_last: bool) -> None:
         metrics: list[Metric] = []
         for row, is_last in self._new_rows():
-            step = int(row.pop("evaluations"))
-            if step <= self.last_step or not (is_kept(int(row["epoch"])) or (is_last and with_last)):
-                continue
-            when, row["epoch"] = self.started + round(1000 * float(row["seconds"])), row.pop("epoch")
-            values = {_key(RENAMED.get(name, name)): float(cell) for name, cell in row.items() if cell}
-            if len(metrics) + len(values) > BATCH:
+            step, when = int(row.pop("evaluations")), self.started + round(1000 * float(row["seconds"]))
+            own = [Metric(ALIGNED, best, when, point) for point, best in self._aligned(step, row["best"])]
+            if step > self.last_step and (is_kept(int(row["epoch"])) or (is_last and with_last)):
+                self.last_step, row["epoch"] = step, row.pop("epoch")
+                own += [Metric(_key(RENAMED.get(name, name)), float(cell), when, step) for name, cell in row.items() if cell]
+            if len(metrics) + len(own) > BATCH:
                 metrics = self._send(metrics)
-            metrics += [Metric(name, value, when, step) for name, value in values.items() if math.isfinite(value)]
-            self.last_step = step
+            metrics += [metric for metric in own if math.isfinite(metric.value)]
         self._send(metrics)
+
+    def _aligned(self, step: int, best: str) -> Iterator[tuple[int, float]]:
+        """The best so far at the grid's points since the row before."""
+        before, self.previous = self.previous, (step, best)
+        if before and before[1]:
+            for point in GRID[bisect_left(GRID, max(before[0], self.last_aligned + 1)) : bisect_left(GRID, step)]:
+                self.last_aligned = point
+                yield point, float(before[1])
 
     def _send(self, metrics: list[Metric]) -> list[Metric]:
         if metrics:
