@@ -45,7 +45,7 @@ class _Bench:
 
     def walkers(self, move: Move, trials: int) -> Iterator[Walker]:
         """A walk that starts anew every 20 steps."""
-        memory = np.zeros(move.memory(self.space.size) if move.memory else 0)
+        memory = move.new_memory(self.space.size)
         cache = self.problem.new_cache()
         for trial in range(trials):
             if trial % 20 == 0:

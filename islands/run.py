@@ -9,7 +9,7 @@ from .cluster.pool import WorkerLostError
 from .cluster.venue import Searching, Venue
 from .config.plan import Plan
 from .config.schema import Stop
-from .config.settle import POLISH_RESERVE, needs_pilot
+from .config.settle import POLISH_RESERVE, is_timed, needs_pilot
 from .display import Display
 from .driver.search import Standing, no_number
 from .interrupt import Abandoned, Interrupt
@@ -78,8 +78,12 @@ class Run:
         self.plan.prepare()
         before = Standing(seconds=clock() - started)
         if not self.folder.manifest["planned"]:
-            if needs_pilot(self.plan.given, self.plan.config, self.plan.problem):
-                before = self._pilot(before)
+            if is_timed(self.plan.given):
+                config = self.plan.config  # its horizon supposes a core for each island
+                share = self.venue.expected_workers(self.plan) / (config.islands or 1)
+                self.plan = self.plan.with_horizon(math.ceil((config.horizon or 1) * share))
+                if needs_pilot(self.plan.config, self.plan.problem):
+                    before = self._pilot(before)
             self.folder.write_config(self.plan.config)
             self.folder.update(planned=True)
         else:

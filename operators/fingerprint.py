@@ -78,6 +78,8 @@ class _Walk:
         elif hasattr(value, "py_func"):
             yield repr(sorted(map(str, value.targetoptions.items())))
             yield from self.pieces(value.py_func)
+        elif hasattr(value, "_defn"):  # a Numba intrinsic
+            yield from self.pieces(value._defn)
         elif isinstance(value, partial):
             yield from self.pieces((value.func, value.args, tuple(value.keywords.items())))
         elif isinstance(value, MethodType):
@@ -96,7 +98,7 @@ class _Walk:
 
     def function(self, function: FunctionType) -> Iterator[str | bytes]:
         code = function.__code__
-        yield from self.pieces((code, function.__defaults__, function.__kwdefaults__))
+        yield from self.pieces((code, function.__defaults__, function.__kwdefaults__, *vars(function).values()))
         names, assigned = _names(code)
         reached = {name: function.__globals__[name] for name in names if name in function.__globals__}
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):

@@ -9,7 +9,7 @@ from .compiling import Array, Function, inline
 from .genes import copy
 from .ledger import ENERGY, EVALUATIONS, TARGET, Ledger, must_wait, note, penalised
 from .moves import Walker
-from .streams import bits, uniform
+from .streams import bits, borrow, move_stream, uniform
 
 ACCEPTED, IMPROVED, LAST_CHANGE, LAST_VIOLATION = range(4)
 
@@ -79,7 +79,8 @@ def metropolis(
     ) -> int:
         """Take steps `done` to `until` of the stint, counted over all replicas; return how far it got."""
         for_propose, for_apply, for_ratio, for_learn, for_measure, for_refresh = extras
-        rng, trial, tally = chains.rng, chains.trial, chains.tally
+        rng, trial, tally = borrow(chains.rng), chains.trial, chains.tally
+        move_stream(chains.rng, rng)
         watched = trial.nbytes <= WATCHED_BYTES
         while done < until and not must_wait(ledger):
             replica, offset = divmod(done, stint.length)
@@ -148,6 +149,7 @@ def metropolis(
             tally[IMPROVED] += improved
             tally[LAST_CHANGE] = change
             done += site - first
+        move_stream(rng, chains.rng)
         return done
 
     return walk

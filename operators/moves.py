@@ -1,12 +1,13 @@
 """What a Metropolis move is, and the moves that serve any problem on a space."""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from .compiling import Array, Function, inline, kernel
-from .mutation import insertion, inversion, nudge, swap
-from .streams import below, normal, uniform
+from .mutation import insertion, inversion, swap
+from .streams import below
 
 
 class Walker(NamedTuple):
@@ -32,8 +33,11 @@ class Move:
     apply: Function | None = None
     log_ratio: Function | None = None  # (walker, step): ln q(back) - ln q(forth), if not symmetric
     learn: Function | None = None  # (walker, accepted): adapts walker.memory
-    memory: Function | None = None  # (genes): how many numbers walker.memory holds
+    memory: Function | None = None  # (genes): the shape of walker.memory
     fits: tuple[str, ...] = ("binary", "numeric", "permutation")
+
+    def new_memory(self, genes: int) -> Array:
+        return np.zeros(self.memory(genes) if self.memory else 0)
 
     @property
     def functions(self) -> list[Function]:
@@ -60,32 +64,9 @@ def trade(walker: Walker) -> None:
                 x[gene], entering = entering == 0, entering - 1
 
 
-FIRST_STEP = 0.2  # of a gene's range
-LONG_JUMPS = 0.3
-
-
-@inline
-def step(walker: Walker, bounds: Array) -> None:
-    """Move one gene by its own step size or, at times, by one far longer."""
-    gene, rng = walker.site % len(walker.x), walker.rng
-    long_jump = uniform(rng) < LONG_JUMPS
-    walker.memory[-1] = long_jump
-    log_size = -3.5 * uniform(rng) + 1 if long_jump else walker.memory[gene]
-    nudge(walker.x, gene, rng, bounds, FIRST_STEP * math.exp(log_size) * normal(rng))
-
-
-@inline
-def adapt_step(walker: Walker, accepted: bool) -> None:
-    """Steer each gene's step size towards one acceptance in three."""
-    if not walker.memory[-1]:
-        gene = walker.site % len(walker.x)
-        walker.memory[gene] = min(1.0, max(-35.0, walker.memory[gene] + (0.7 if accepted else -0.35)))
-
-
 MOVES: dict[str, Move | Function] = {
     "flip": Move(flip, fits=("binary",)),
     "trade": Move(trade, fits=("binary",)),
-    "step": Move(step, learn=adapt_step, memory=lambda genes: genes + 1, fits=("numeric",)),
     "inversion": inversion,
     "swap": swap,
     "insertion": insertion,

@@ -1,8 +1,12 @@
 """Random streams: SFC64 with its state in a plain array, so that kernels inline it and it saves."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, type_callable
 
 from .compiling import Array, inline, kernel
 
@@ -10,6 +14,31 @@ from .compiling import Array, inline, kernel
 def stream(seed: int, *owner: int) -> Array:
     """The stream that a seed gives to one owner, independent of every other owner's."""
     return np.random.SFC64(np.random.SeedSequence(seed, spawn_key=owner)).state["state"]["state"]
+
+
+def borrow(rng: Array) -> Array:
+    """A place for a stream. In a kernel it is on the stack, which lets a tight loop keep it in registers."""
+    return np.empty_like(rng)
+
+
+type_callable(borrow)(lambda context: lambda rng: rng)
+
+
+@lower_builtin(borrow, types.Array)
+def _borrow(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array = context.make_array(signature.return_type)(context, builder)
+    words = cgutils.alloca_once(builder, context.get_data_type(types.uint64), size=4)
+    length, stride = (context.get_constant(types.intp, number) for number in (4, 8))
+    context.populate_array(array, data=words, shape=[length], strides=[stride], itemsize=stride, meminfo=None)
+    return array._getvalue()
+
+
+vars(borrow)["compiled_as"] = _borrow  # so that kernels' fingerprints reach it
+
+
+@inline
+def move_stream(source: Array, target: Array) -> None:
+    target[0], target[1], target[2], target[3] = source[0], source[1], source[2], source[3]
 
 
 @inline

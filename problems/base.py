@@ -14,6 +14,9 @@ from ..operators.spaces import Space
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+# Beyond this many genes, no affordable ladder spans the temperatures, so a short one is cooled instead.
+LONGEST_FIXED_LADDER = 2000
+
 
 class Measure(NamedTuple):
     """A compiled score: `kernel(genes, extras)` gives (energy, violation, evaluations used)."""
@@ -110,7 +113,10 @@ class Problem:
         return []
 
     def islands(self, algorithm: str) -> int:
-        return 8 if algorithm == "tempering" else 2
+        """For tempering, the rungs of its ladder."""
+        if algorithm != "tempering":
+            return 2
+        return 8 if self.own_code else 4 if self.space.size > LONGEST_FIXED_LADDER else 16
 
     def evaluation_seconds(self, algorithm: str) -> float:
         """A rough cost, from the size alone, that sizes epochs."""
@@ -125,8 +131,8 @@ class Problem:
         """How many children a GA breeds between chances to pause."""
         return 2**20 // self.space.size
 
-    def temperatures(self) -> tuple[float, float] | None:
-        """The hot and cold ends, if its data shows them. Otherwise the replicas probe for them."""
+    def temperatures(self, fixed_ladder: bool) -> tuple[float, float] | None:
+        """The ends of a schedule or a ladder, if its data shows them. Otherwise the replicas probe for them."""
         return None
 
     @property

@@ -175,10 +175,10 @@ class MaxCut(Problem):
     def rows_per_batch(self) -> int:
         return 2**21 // (len(self.edges) + self.space.size)
 
-    def temperatures(self) -> tuple[float, float]:
+    def temperatures(self, fixed_ladder: bool) -> tuple[float, float]:
         """A spin glass freezes near the typical field of a random state."""
         field = float(np.sqrt(2 * (self.edges[:, 2] ** 2).sum() / self.space.size)) or 1.0
-        return 0.65 * field, 0.07 * field
+        return (0.4 * field, 0.075 * field) if fixed_ladder else (0.45 * field, 0.06 * field)
 
     def write(self, genes: Array, folder: Path) -> dict[str, Any]:
         write_csv(folder / "solution.csv", [("node", "side"), *enumerate(genes.tolist(), 1)])

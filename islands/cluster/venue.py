@@ -28,6 +28,9 @@ class Venue:
     def open(self, plan: Plan, before: Standing) -> Searching:
         return Search(plan, before)
 
+    def expected_workers(self, plan: Plan) -> int:
+        return 1
+
     def can_grow(self) -> bool:
         """Whether opening the search again would give it more workers."""
         return False
@@ -44,6 +47,9 @@ class Spread(Venue):
         crew = RemoteCrew(self.pool, plan, self.wanted)
         self.workers = len(crew.actors)
         return Search(plan, before, crew)
+
+    def expected_workers(self, plan: Plan) -> int:
+        return max(1, min(self.most, plan.config.islands or 1, self.pool.capacity(), self.pool.settings.workers or self.most))
 
     def can_grow(self) -> bool:
         return self.workers < self.wanted and self.pool.spare() > 0

@@ -12,6 +12,7 @@ from ..operators.errors import InputError, suggestion
 from ..operators.moves import MOVES, Move
 from ..operators.mutation import MUTATIONS
 from ..operators.parts import options_of, parameters
+from ..operators.real_moves import REAL_MOVES
 from ..operators.schedules import SCHEDULES
 from ..operators.selection import SELECTIONS
 from ..operators.survival import SURVIVALS
@@ -26,7 +27,7 @@ GENERIC: dict[str, Mapping[str, Any]] = {
     "mutation": MUTATIONS,
     "local_search": {},
     "survival": SURVIVALS,
-    "moves": MOVES,
+    "moves": {**MOVES, **REAL_MOVES},
     "schedule": SCHEDULES,
     "topology": TOPOLOGIES,
 }

@@ -3,7 +3,7 @@
 import math
 
 from ..operators.errors import InputError
-from ..problems.base import Problem
+from ..problems.base import LONGEST_FIXED_LADDER, Problem
 from .catalogue import Catalogue
 from .library import is_source
 from .recipes import ga_recipe
@@ -12,6 +12,7 @@ from .tree import Tree, flatten, merged
 
 EPOCH_SECONDS = 0.035
 LADDER_EPOCH_SECONDS = 0.04  # for all the rungs together, since exchanges must be frequent
+MOST_CORRELATED = 100  # genes; that move costs their square
 MAX_POPULATION_BYTES = 2**32
 
 _SHARED = ("name", "initial", "adapt", "tolerance", "islands", "epoch")
@@ -102,17 +103,18 @@ def _check_ga(group: Group, users: Tree, catalogue: Catalogue) -> None:
 def _metropolis_defaults(given: Group, problem: Problem, horizon: int) -> Tree:
     assert given.name
     moves = _SPACE_MOVES[problem.space.kind]
+    if not problem.space.discrete and 1 < problem.space.size <= MOST_CORRELATED:
+        moves = [*moves, "correlated"]
     recipe = next(iter(problem.recipes(given.name, horizon)), {})
     defaults = {"moves": {"name": moves}, "tolerance": 1e-3, **recipe}
     ladder = given.ladder
     if given.name == "annealing":
         defaults["schedule"] = {"name": "geometric"}
     else:
-        defaults = merged({"ladder": {"name": "explicit" if ladder.temperatures else "adaptive"}}, defaults)
-        if ladder.name or ladder.temperatures:  # whoever chooses the ladder gets it as chosen
-            defaults["ladder"] = {"name": ladder.name or "explicit"}
-        if given.schedule.name and not ladder.cooling:
-            defaults["ladder"].setdefault("cooling", 0.1)
+        defaults["ladder"] = {"name": "explicit" if ladder.temperatures else "adaptive"}
+        too_long = problem.space.size > LONGEST_FIXED_LADDER and not (ladder.given() or given.hot or given.cold)
+        if given.schedule.names or too_long:
+            defaults["ladder"]["cooling"] = 0.1
         if (ladder.cooling or defaults["ladder"].get("cooling", 1)) < 1:
             defaults["schedule"] = {"name": "geometric"}
         if (given.replicas or 1) > 1:
@@ -125,6 +127,8 @@ def _check_metropolis(group: Group, users: Tree, catalogue: Catalogue) -> None:
     ladder, schedule = group.ladder, group.schedule
     if not group.moves.names:
         raise InputError("algorithm.moves cannot be none.")
+    if "correlated" in group.moves.names and catalogue.problem.space.size > 2000:
+        raise InputError("algorithm.moves: correlated is limited to 2,000 variables.")
     if group.hot and group.cold and group.hot < group.cold:
         raise InputError(f"algorithm.hot={group.hot:g} must not be below algorithm.cold={group.cold:g}.")
     if group.name == "annealing":

@@ -39,10 +39,14 @@ def settle(given: Config, catalogue: Catalogue, horizon: int | None = None) -> C
     return config
 
 
-def needs_pilot(given: Config, settled: Config, problem: Problem) -> bool:
-    """Whether only a timed trial can tell how many evaluations the seconds will buy."""
-    only_seconds = given.stop.seconds and not (given.horizon or given.stop.evaluations or given.stop.epochs)
-    return bool(only_seconds) and (problem.own_code or any(group.name != "ga" or _has_rate_schedule(group) for group in settled.groups()))
+def is_timed(given: Config) -> bool:
+    """Whether the horizon must be estimated from seconds."""
+    return bool(given.stop.seconds) and not (given.horizon or given.stop.evaluations or given.stop.epochs)
+
+
+def needs_pilot(config: Config, problem: Problem) -> bool:
+    """Nominal costs are close enough to size a built-in problem's population, but not a schedule."""
+    return problem.own_code or any(group.name != "ga" or _has_rate_schedule(group) for group in config.groups())
 
 
 def _has_rate_schedule(group: Group) -> bool:

@@ -20,12 +20,14 @@ def _sizes(reports: Sequence[Report], column: int) -> Array:
 
 def temperatures(group: Group, problem: Problem, reports: Sequence[Report]) -> tuple[float, float]:
     """At the hot end a typical change is often accepted; at the cold end not even a small one is."""
-    if known := problem.temperatures():
+    cooling = group.ladder.cooling or 1.0
+    if known := problem.temperatures(group.name == "tempering" and cooling == 1):
         hot, cold = known
     else:
         small, typical = np.quantile(_sizes(reports, 0), [0.05, 0.5]).tolist()
         # Real steps shrink with the temperature, so it decides the precision reached.
         hot, cold = 0.5 * typical, small / 8 if problem.space.discrete else typical * 1e-12
+    cold = min(cold / cooling, hot / 1.1)  # a cooled ladder's coldest rung gets there at the end
     if group.hot and group.cold:
         return group.hot, group.cold
     if group.hot or group.cold:

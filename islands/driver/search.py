@@ -125,6 +125,22 @@ class Search:
                 update.rows.append(self._row() | self.metrics.row(islands) | self.exchange.levels())
         if reason := self._reason():
             self._conclude(reason, update)
+        elif self._worth_an_early_polish():
+            self._start_polish()
+
+    def _worth_an_early_polish(self) -> bool:
+        """With a target, a polish may end the run: try one after epochs 0, 1, 2, 4 ..., with at most half the work."""
+        epoch, has_target = self.standing.epochs, len(self.rules.targets) > 1
+        return has_target and not epoch & (epoch - 1) and self.counts[-1] <= sum(self.counts[:-1]) and self._can_polish()
+
+    def _can_polish(self) -> bool:
+        standing = self.standing
+        is_new = not self.polishing and self.polished_at != standing.evaluations and standing.best.genes is not None
+        return bool(self.plan.config.algorithm.polish) and is_new and not self.rules.reached(standing.best)
+
+    def _start_polish(self) -> None:
+        self.polishing, self.polish_from = True, self.standing.evaluations
+        self.orders[self.islands] = Order(self.epoch, self.exchange.penalty, [self.standing.best])
 
     def _reason(self) -> str | None:
         standing = self.standing
@@ -133,10 +149,8 @@ class Search:
     def _conclude(self, reason: str, update: Update) -> None:
         """Stop, after the polish if one is due."""
         standing = self.standing
-        due = self.plan.config.algorithm.polish and not self.polishing and self.polished_at != standing.evaluations
-        if due and standing.best.genes is not None and not self.rules.reached(standing.best):
-            self.polishing, self.polish_from = True, standing.evaluations
-            self.orders[self.islands] = Order(self.epoch, self.exchange.penalty, [standing.best])
+        if self._can_polish():
+            self._start_polish()
             return
         if not update.rows or update.rows[-1]["evaluations"] != standing.evaluations:
             update.rows.append(self._row())

@@ -21,7 +21,7 @@ from .island import Island
 from .messages import Order, Report, Solution
 from .stepper import Stepper
 
-LONGEST_STINT = 2**15
+LONGEST_STINT = 2**17
 STINTS_PER_CYCLE = 400  # at least, so that even a short schedule is smooth
 MOST_PROBES = 300
 FROZEN = np.array([1e300])
@@ -52,7 +52,7 @@ class Replicas(Island):
         self.prices_changes = any(stepper.style == "change" for stepper in self.steppers)
         self.schedule, self.for_schedule = self._schedule()
 
-        known = self.problem.temperatures() or group.ladder.temperatures or (group.hot and group.cold)
+        known = self.problem.temperatures(False) or group.ladder.temperatures or (group.hot and group.cold)
         self.samples = np.full((0 if known and not self.problem.constrained else min(MOST_PROBES, horizon // 10), 2), np.nan)
         self.cycle = max(1, (horizon - len(self.samples) - self.count) // self.count)  # in one replica's steps
         short = min(LONGEST_STINT, max(1, self.cycle // STINTS_PER_CYCLE))

@@ -30,7 +30,7 @@ class Stepper(Stateful):
         self.style = (
             "mutation" if move is not part else "trial" if not move.apply else "recount" if problem.constrained else "change"
         )
-        self.memories = np.zeros((replicas, move.memory(problem.space.size) if move.memory else 0))
+        self.memories = np.stack([move.new_memory(problem.space.size)] * replicas)
         apply, log_ratio = move.apply or nothing, move.log_ratio or nothing
         learn = move.learn if move.learn and adapt else nothing
         self.loop = Loop(metropolis, move.propose, apply, log_ratio, learn, measure.kernel, problem.refresh, accept, self.style)

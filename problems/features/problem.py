@@ -145,7 +145,7 @@ class FeatureSelection(Problem):
     def horizon(self, algorithm: str) -> int:
         return min(30 * self.space.size, 600) if not self.compiled else (300 if algorithm == "ga" else 2000) * self.space.size
 
-    def temperatures(self) -> tuple[float, float] | None:
+    def temperatures(self, fixed_ladder: bool) -> tuple[float, float] | None:
         """Multiples of the price of one more predictor."""
         if not self.compiled:
             return None

@@ -94,7 +94,7 @@ class ImageRestoration(Problem):
     def horizon(self, algorithm: str) -> int:
         return 300 if algorithm == "ga" else 300 * self.space.size
 
-    def temperatures(self) -> tuple[float, float]:
+    def temperatures(self, fixed_ladder: bool) -> tuple[float, float]:
         """Multiples of what one level costs a pixel at rest."""
         stiffness = 4 * self.field.alpha + self.field.fidelity
         return 0.35 * stiffness, 0.02 * stiffness

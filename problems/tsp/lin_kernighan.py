@@ -16,7 +16,7 @@ from .distances import Metric, distance
 from .neighbours import Neighbours
 from .tours import city_at, locate, place_of, reverse, shorter_side, touches, wrap
 
-DEPTH = 25
+DEPTH = 8
 BREADTH = (5, 3)  # alternatives tried at the first levels of a chain; one at each after them
 KICK_WALK = 25
 LONG_TOUR = 20_000  # beyond this, kicks stay within a short stretch, since long reversals cost too much

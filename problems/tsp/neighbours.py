@@ -11,6 +11,7 @@ from .distances import GEO, MATRIX, Metric, distance, fill_distances, on_unit_sp
 WIDTH = 10
 NEAREST = 5  # always listed; the rest go first to links between clusters
 FEW_CITIES = 300
+FEW_CITIES_IN_SPACE = 2000  # where no triangulation links the clusters
 
 
 class Neighbours(NamedTuple):
@@ -28,7 +29,7 @@ def locations(metric: Metric) -> Array:
 def find_neighbours(metric: Metric) -> Neighbours:
     size = len(metric.table)
     width = min(WIDTH, size - 1)
-    if metric.kind == MATRIX or size <= FEW_CITIES:
+    if metric.kind == MATRIX or size <= (FEW_CITIES if locations(metric).shape[1] == 2 else FEW_CITIES_IN_SPACE):
         cities = _from_matrix(as_matrix(metric).table, width)
     else:
         cities = _from_points(locations(metric))

@@ -15,7 +15,7 @@ from ..base import Outcome, Problem
 from ..options import DECIMAL_MARKS, Decimal, Encoding
 from ..text import existing, write_csv
 from . import moves, strategy
-from .distances import EUC_2D, GEO, MATRIX, SPHERE, Metric, tour_length
+from .distances import EUC_2D, GEO, MATRIX, PLANE, SPACE, SPHERE, Metric, tour_length
 from .edge_assembly import EdgeAssembly
 from .entropy import EdgeEntropy
 from .instance import MAX_CITIES, Instance
@@ -37,6 +37,18 @@ def _read(path: Path, encoding: str | None, decimal: str | None) -> Instance:
     from .coordinates import read_coordinates
 
     return read_coordinates(path, encoding, decimal)
+
+
+def _sites(metric: Metric) -> Array:
+    """Coincident cities are visited together, as one: apart, they crowd each other's candidate lists.
+
+    Rounding can make a second visit to a place pay, so small rounded instances keep every city.
+    """
+    kind, table = metric
+    if kind in (MATRIX, GEO) or (len(table) <= FEW_CITIES and kind not in (PLANE, SPACE, SPHERE)):
+        return np.arange(len(table))
+    _, first, inverse = np.unique(table + 0.0, axis=0, return_index=True, return_inverse=True)
+    return first[inverse]
 
 
 class TravellingSalesman(Problem):
@@ -61,8 +73,9 @@ class TravellingSalesman(Problem):
             points = np.random.default_rng(instance).integers(10**6, size=(cities, 2)).astype(float)
             self.name, self.instance = f"random{cities}", Instance(list(range(1, cities + 1)), Metric(EUC_2D, points), points)
         kind, table = self.instance.metric
-        self.closed, self.cities = closed, len(table)
-        self.original = np.arange(self.cities)  # each gene's row in the file
+        self.site_of = _sites(self.instance.metric)  # for each row of the file, the first row at its location
+        self.original = np.unique(self.site_of)  # each gene's row
+        self.closed, self.cities = closed, len(self.original)
         self.space = Permutation(self.cities + (not closed))
         self.symmetric = kind != MATRIX or bool((table == table.T).all())
         self.has_own_operators = self.cities >= FEWEST_FOR_OWN_OPERATORS
@@ -73,10 +86,11 @@ class TravellingSalesman(Problem):
 
     def prepare(self) -> None:
         kind, table = metric = self.instance.metric
-        if kind != MATRIX and self.cities > FEW_CITIES:
-            with Stopwatch.running():
-                from scipy.spatial import KDTree
-            self.original = KDTree(locations(metric)).indices  # near in space, near in memory
+        if kind != MATRIX:
+            if self.cities > FEW_CITIES:  # near in space, near in memory
+                with Stopwatch.running():
+                    from scipy.spatial import KDTree
+                self.original = self.original[KDTree(locations(metric)[self.original]).indices]
             metric = Metric(kind, np.ascontiguousarray(table[self.original]))
         self.near = find_neighbours(metric)
         self.spacing = float(np.abs(self.near.distances[:, :3]).mean()) if self.cities > 1 else 0.0
@@ -132,28 +146,31 @@ class TravellingSalesman(Problem):
     def rows_per_batch(self) -> int:
         return 20000 // self.cities
 
-    def temperatures(self) -> tuple[float, float]:
+    def temperatures(self, fixed_ladder: bool) -> tuple[float, float]:
         """Multiples of the distance between neighbours."""
         spacing = self.spacing or float(np.abs(self.metric.table[: self.cities]).mean()) or 1.0
-        return 0.6 * spacing, 0.04 * spacing
+        return (0.3 if fixed_ladder else 0.5) * spacing, 0.035 * spacing
 
     def _rows(self, genes: Array) -> Array:
         """The file's rows in visiting order: a tour starts at the first, a path at one of its ends."""
-        if self.closed:
-            rows = self.original[genes]
-            return np.roll(rows, -int(rows.argmin()))
-        return self.original[np.roll(genes, -int(genes.argmax()))[1:]]
+        start = self.original[genes].argmin() if self.closed else genes.argmax() + 1
+        sites = self.original[np.roll(genes, -int(start))[: self.cities]]
+        turn = np.zeros(len(self.site_of), np.int64)
+        turn[sites] = np.arange(self.cities)
+        return np.argsort(turn[self.site_of], kind="stable")
 
     def solution(self, genes: Array) -> list[Any]:
         return [self.instance.ids[row] for row in self._rows(genes)]
 
     def encode(self, solution: Any) -> Array:
-        genes_of = defaultdict(list)
-        for gene, row in enumerate(self.original):
-            genes_of[self.instance.ids[row]].append(gene)
-        genes = [genes_of[city].pop() for city in solution if genes_of[city]]
-        if not len(genes) == len(solution) == self.cities:
-            raise InputError(f"A tour must list each of the {self.cities} cities once, by the ids in the file.")
+        rows_of = defaultdict(list)
+        for row, city in enumerate(self.instance.ids):
+            rows_of[city].append(row)
+        rows = [rows_of[city].pop(0) for city in solution if rows_of[city]]
+        if not len(rows) == len(solution) == len(self.site_of):
+            raise InputError(f"A tour must list each of the {len(self.site_of)} cities once, by the ids in the file.")
+        gene_of = dict(zip(self.original.tolist(), range(self.cities), strict=True))
+        genes = list(dict.fromkeys(gene_of[site] for site in self.site_of[rows].tolist()))
         return np.array(genes + [self.cities] * (not self.closed), np.int32)
 
     def write(self, genes: Array, folder: Path) -> dict[str, Any]:
@@ -175,6 +192,6 @@ class TravellingSalesman(Problem):
             thickness = min(1.5, 40 / self.cities**0.5 + 0.1)
             axes.plot(*self.instance.map[route].T, "-o", linewidth=thickness, markersize=2 * thickness * (self.cities < 3000))
             axes.set_aspect("equal", adjustable="datalim")
-            for city, point in zip(self.instance.ids if self.cities <= 60 else (), self.instance.map, strict=False):
+            for city, point in zip(self.instance.ids if len(rows) <= 60 else (), self.instance.map, strict=False):
                 axes.annotate(str(city)[:20], point, xytext=(3, 3), textcoords="offset points", size=7, parse_math=False)
         self.title(figure, outcome)

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-LARGEST_POPULATION = 60
-SMALLEST_POPULATION = 6
+LARGEST_POPULATION = 120
+SMALLEST_POPULATION = 8
 
 
 def member_seconds(cities: int) -> float:
     """Roughly what one member costs from its construction until the population converges."""
-    return 1e-3 + 3e-7 * cities**1.6
+    return 2e-3 + 8e-8 * cities**1.65
 
 
 def evaluation_seconds(cities: int) -> float:
@@ -16,7 +16,7 @@ def evaluation_seconds(cities: int) -> float:
 
 
 def default_horizon(cities: int) -> int:
-    return round(min(LARGEST_POPULATION * member_seconds(cities), 120) / evaluation_seconds(cities))
+    return round(min(LARGEST_POPULATION * member_seconds(cities), 60) / evaluation_seconds(cities))
 
 
 def ga_recipes(cities: int, symmetric: bool, horizon: int) -> list[dict[str, Any]]:
@@ -29,7 +29,7 @@ def ga_recipes(cities: int, symmetric: bool, horizon: int) -> list[dict[str, Any
         "mutation": {"name": "none"},
         "survival": "entropy",
         "stall": 15,
-        "child_seconds": 3e-5 + 4e-8 * cities,
+        "child_seconds": 4e-5 + 8e-8 * cities,
         # Trading tours, rather than copying the best, keeps all the islands' edges alive.
         "migration": {"interval": 1, "share": 0.5, "emigrants": "random", "replace": "emigrants"},
     }
@@ -39,7 +39,7 @@ def ga_recipes(cities: int, symmetric: bool, horizon: int) -> list[dict[str, Any
         "mutation": {"name": "kicks", "probability": 1.0},
         "survival": "parent",
         "stall": 100 + cities // 10,
-        "child_seconds": 4e-3,
+        "child_seconds": 4e-3 + 1.5e-7 * cities,
         "migration": {"interval": 1},
     }
     memetic = {"population": min(population, 30), "local_search": "lin_kernighan", "child_seconds": 5e-5 + 1e-6 * cities}

@@ -1,0 +1,106 @@
+"""Metropolis moves on numbers, whose steps adapt to the landscape and the temperature."""
+
+import math
+
+from .compiling import Array, inline, kernel
+from .genes import CATEGORY, limits, snap
+from .moves import Move, Walker
+from .mutation import nudge
+from .streams import normal, uniform
+
+FIRST_STEP = 0.2  # of a gene's range
+SMALLEST_LOG_STEP = -35.0
+
+
+@inline
+def propose_step(walker: Walker, bounds: Array) -> None:
+    """Move one gene by its own step size or, more often as that shrinks, by a long jump."""
+    gene, rng = walker.site, walker.rng
+    long_jump = uniform(rng) < min(0.9, 0.3 - 0.06 * walker.memory[gene])
+    walker.memory[-1] = long_jump
+    log_size = 0.5 - 2.5 * uniform(rng) if long_jump else walker.memory[gene]
+    nudge(walker.x, gene, rng, bounds, FIRST_STEP * math.exp(log_size) * normal(rng))
+
+
+@inline
+def adapt_step(walker: Walker, accepted: bool) -> None:
+    """Steer each gene's step size towards one acceptance in three."""
+    memory, gene = walker.memory, walker.site
+    if not memory[-1]:
+        memory[gene] = min(1.0, max(SMALLEST_LOG_STEP, memory[gene] + (0.9 if accepted else -0.45)))
+    elif accepted:  # new ground
+        memory[gene] = max(memory[gene], -4.0)
+
+
+# The correlated move's memory has these rows, then those of A - I, then those of A⁻¹ - I.
+LOG_SIZE, SUCCESS, STEP, PATH, WHITE, WORK, FACTOR = range(7)
+TARGET_SUCCESS = 2 / 11
+
+
+@kernel
+def _multiply(walker: Walker, matrix: int, vector: Array, result: Array) -> None:
+    for i in range(len(vector)):
+        total, row = vector[i], walker.memory[matrix + i]
+        for j in range(len(vector)):
+            total += row[j] * vector[j]
+        result[i] = total
+
+
+@kernel
+def propose_correlated(walker: Walker, bounds: Array) -> None:
+    """Move all the genes by A·z, where A has learnt the directions that succeed."""
+    white, step = walker.memory[WHITE], walker.memory[STEP]
+    for gene in range(len(white)):
+        white[gene] = normal(walker.rng)
+    _multiply(walker, FACTOR, white, step)
+    size = FIRST_STEP * math.exp(walker.memory[LOG_SIZE, 0])
+    for gene in range(len(step)):
+        low, high, kind = limits(bounds, gene)
+        if kind != CATEGORY:
+            walker.x[gene] = snap(walker.x[gene] + size * (high - low) * step[gene], low, high, kind)
+
+
+@kernel
+def adapt_correlated(walker: Walker, accepted: bool) -> None:
+    """The (1+1)-CMA-ES with a Cholesky update (Suttorp, Hansen and Igel, 2009)."""
+    memory, genes = walker.memory, len(walker.x)
+    memory[SUCCESS, 0] += (accepted - TARGET_SUCCESS - memory[SUCCESS, 0]) / 12  # kept as its excess over the target
+    memory[LOG_SIZE, 0] += memory[SUCCESS, 0] / (1 - TARGET_SUCCESS) / (1 + genes / 2)
+    memory[LOG_SIZE, 0] = min(1.0, max(SMALLEST_LOG_STEP, memory[LOG_SIZE, 0]))
+    if not accepted or memory[SUCCESS, 0] + TARGET_SUCCESS > 0.44:
+        return
+    step, path, white, work = walker.memory[STEP], walker.memory[PATH], walker.memory[WHITE], walker.memory[WORK]
+    fading, rate, inverse = 2 / (genes + 2), 2 / (genes**2 + 6), FACTOR + genes
+    for gene in range(genes):
+        path[gene] = (1 - fading) * path[gene] + math.sqrt(fading * (2 - fading)) * step[gene]
+    _multiply(walker, inverse, path, white)
+    square = 1e-300
+    for j in range(genes):
+        square += white[j] ** 2
+        work[j] = white[j]
+    for i in range(genes):
+        row = walker.memory[inverse + i]
+        for j in range(genes):
+            work[j] += white[i] * row[j]
+    kept, stretch = math.sqrt(1 - rate), math.sqrt(1 + rate / (1 - rate) * square)
+    extreme = False
+    for i in range(genes):
+        row, inverse_row = walker.memory[FACTOR + i], walker.memory[inverse + i]
+        along, against = kept * (stretch - 1) / square * path[i], (1 - 1 / stretch) / (kept * square) * white[i]
+        for j in range(genes):
+            row[j] = kept * row[j] + along * white[j]
+            inverse_row[j] = inverse_row[j] / kept - against * work[j]
+        row[i] += kept - 1
+        inverse_row[i] += 1 / kept - 1
+        extreme |= not abs(row[i]) + abs(inverse_row[i]) < 1e6
+    for i in range(len(memory) if extreme else 0):  # start afresh before rounding takes over
+        for j in range(genes):
+            memory[i, j] = 0.0
+
+
+REAL_MOVES = {
+    "step": Move(propose_step, learn=adapt_step, memory=lambda genes: genes + 1, fits=("numeric",)),
+    "correlated": Move(
+        propose_correlated, learn=adapt_correlated, memory=lambda genes: (FACTOR + 2 * genes, genes), fits=("numeric",)
+    ),
+}
