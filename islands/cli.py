@@ -1,6 +1,7 @@
 """The `islands` command. Each action imports what it needs, so that help and mistakes come quickly."""
 
 import argparse
+import gc
 import os
 import sys
 import time
@@ -61,6 +62,15 @@ def _parser(command: str) -> argparse.ArgumentParser:
         parser.add_argument("--port", type=int, help="by default 5000, or any free one")
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="a setting" if command else argparse.SUPPRESS)
     return parser
+
+
+def entry() -> int:
+    """The program's entry. Imports make objects by the million and no garbage, so the collector is told to rest."""
+    gc.set_threshold(200_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()
 
 
 def main(argv: Sequence[str] | None = None) -> int:

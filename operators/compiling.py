@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
@@ -55,7 +56,7 @@ def _with_helpers(function: Any, done: dict[Function, Function]) -> Function:
     function = getattr(function, "py_func", function)
     if function not in done:
         scope = dict(function.__globals__)
-        copy = FunctionType(function.__code__, scope, None, function.__defaults__, function.__closure__)
+        copy = _copied(function, scope)
         copy.__module__ = __name__  # a cached kernel imports its module, and workers lack the user's
         done[function] = Kernel(copy, {"_nrt": True, "forceinline": True, "fastmath": fastmath})
         for name in function.__code__.co_names:
@@ -63,6 +64,13 @@ def _with_helpers(function: Any, done: dict[Function, Function]) -> Function:
             if isinstance(helper, FunctionType) and helper.__module__ == function.__module__:
                 scope[name] = _with_helpers(helper, done)
     return done[function]
+
+
+def _copied(function: Any, scope: dict[str, Any] | None = None) -> Any:
+    scope = function.__globals__ if scope is None else scope
+    copy = FunctionType(function.__code__, scope, None, function.__defaults__, function.__closure__)
+    copy.__module__ = function.__module__
+    return copy
 
 
 def cache_folder() -> Path:
@@ -114,6 +122,21 @@ class Kernel(CPUDispatcher):
         super().__init__(function, targetoptions=common | options)
         self._cache = self.store = _Store(self)
         self.options = options
+
+    @cached_property
+    def inner(self) -> "Kernel":
+        """The version that other kernels call. Its lack of a Python entry halves the time to compile it."""
+        return self if self.options.get("no_cpython_wrapper") else Kernel(_copied(self.py_func), self.options | {"no_cpython_wrapper": True})
+
+    @property
+    def _numba_type_(self) -> Any:
+        return numba.types.Dispatcher(self.inner)
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """One specialisation serves literals and narrow integers, where Numba would compile one for each."""
+        narrow = (numba.types.IntegerLiteral, numba.types.Integer) if not self.options["_nrt"] else numba.types.IntegerLiteral
+        widened = [numba.int64 if isinstance(arg, narrow) and arg != numba.uint64 else numba.types.unliteral(arg) for arg in args]
+        return super().get_call_template(tuple(widened), kws)
 
     def compile(self, sig: Any) -> Any:
         with global_compiler_lock, Stopwatch.running(), self.store.locks:

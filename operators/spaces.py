@@ -106,6 +106,8 @@ class Real(_Interval):
     def __init__(self, low: ArrayLike, high: ArrayLike, size: int | None = None, log: bool = False) -> None:
         super().__init__(low, high, size, REAL)
         self.log = log
+        if not log and not self.scalar:
+            self.decode = np.ndarray.copy  # type: ignore[method-assign, assignment]
         self.range = self.bounds[:, :KIND].T.copy()
         if log:
             if (self.range <= 0).any():

@@ -161,7 +161,7 @@ class CustomProblem(Problem):
     def _compiled(self, function: Function, example: Any) -> Function:
         kernel: Any = compiled(function)
         try:
-            kernel.compile(tuple(map(kernel.typeof_pyval, (example, *self._arguments(function)))))
+            (kernel.inner if self.compiled else kernel).compile(tuple(map(kernel.typeof_pyval, (example, *self._arguments(function)))))
         except COMPILE_ERRORS as error:
             raise InputError(f"Numba cannot compile {kernel.__name__}. Mend it, or leave out compiled=True.\n{error}") from None
         return kernel

@@ -31,8 +31,10 @@ def _worker_class() -> type:
 
     class Worker:
         def ready(self) -> str:
+            import gc
             import socket
 
+            gc.set_threshold(50_000)  # importing Numba makes no garbage
             try:
                 import islands
                 from islands.cluster.guest import Guest

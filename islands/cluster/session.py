@@ -1,5 +1,7 @@
 """Starting or joining Ray, with no listener beyond loopback and no call to the outside."""
 
+import atexit
+import itertools
 import logging
 import os
 import secrets
@@ -8,7 +10,7 @@ import socket
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 from unittest import mock
 from urllib.parse import urlsplit
@@ -52,9 +54,29 @@ def _embed(settings: Cluster) -> Any:
 
     ray_constants.ENABLE_RAY_CLUSTER = False  # in case Ray was imported before the variable was set
     # The API server asks cloud metadata addresses who hosts it, and no setting turns that off.
-    with mock.patch.object(node.Node, "start_api_server", lambda *args, **kwargs: None):
+    # The monitor is the autoscaler, which has nothing to do on one machine.
+    with mock.patch.multiple(node.Node, start_api_server=mock.DEFAULT, start_monitor=mock.DEFAULT):
         ray.init("local", include_dashboard=False, logging_level=logging.ERROR, configure_logging=False, object_store_memory=_store_bytes())
+    atexit.register(_stop_embedded, ray, ray._private.worker._global_node, os.getpid())
     return ray
+
+
+def _stop_embedded(ray: Any, node: Any, owner: int) -> None:
+    """It holds nothing worth saving, and its polite shutdown takes two seconds and can leave agents behind."""
+    import psutil  # Ray ships it
+
+    if os.getpid() != owner or ray._private.worker._global_node is not node:
+        return
+    processes = []
+    for info in itertools.chain(*node.all_processes.values()):
+        with suppress(psutil.Error):
+            processes += psutil.Process(info.process.pid).children(recursive=True)
+    kill_all = node.kill_all_processes
+    with mock.patch.object(node, "kill_all_processes", lambda **options: kill_all(**options | {"allow_graceful": False})):
+        ray.shutdown()
+    for process in processes:
+        with suppress(psutil.Error):
+            process.kill()
 
 
 def _store_bytes() -> int:

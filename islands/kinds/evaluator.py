@@ -39,9 +39,17 @@ class Evaluator:
         direct = self._call_batch if self.batch else self._call_one
         self.isolated = Isolated(direct, settings.timeout) if plan.guarded or settings.timeout else None
         self.call = self.isolated or direct
+        self.decode = self.space.decode
+        self.is_bare = not (self.batch or self.cached or self.logs)
 
     def one(self, genes: Array) -> tuple[float, float, int]:
         """A candidate's energy and violation, and how many calls they took."""
+        if self.is_bare:  # the usual case, kept short since a cheap objective takes a microsecond
+            try:
+                energy, violation = self.call(genes)
+            except EvaluationFailedError as error:
+                energy, violation = self._failed(genes, error, 0.0)
+            return energy, violation, 1
         if self.batch:
             scores, costs = self.many(genes[None])
             return scores[0, 0], scores[0, 1], costs[0]
@@ -87,7 +95,7 @@ class Evaluator:
 
     def _call_one(self, genes: Array) -> Score:
         try:
-            x = self.space.decode(genes)
+            x = self.decode(genes)
             violation = float(self.violation(x)) if self.violation else 0.0
             value = self.value(x)
         except (Exception, SystemExit) as error:

@@ -3,6 +3,7 @@
 It reads requests as JSON lines, and answers each final one when that folder is wholly uploaded.
 """
 
+import gc
 import json
 import os
 import queue
@@ -24,6 +25,8 @@ def _read_requests(requests: "queue.Queue[dict[str, Any]]") -> None:
 
 
 def serve() -> None:
+    gc.set_threshold(200_000)  # importing MLflow makes no garbage
+    os.nice(5)  # the search comes first
     requests: queue.Queue[dict[str, Any]] = queue.Queue()
     threading.Thread(target=_read_requests, args=(requests,), daemon=True).start()
     answers, sys.stdout = sys.stdout, sys.stderr
