@@ -67,6 +67,7 @@ def _parser(command: str) -> argparse.ArgumentParser:
 def entry() -> int:
     """The program's entry. Imports make objects by the million and no garbage, so the collector is told to rest."""
     gc.set_threshold(200_000)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         return main()
     finally:

@@ -189,7 +189,8 @@ class Choice(Space):
         super().__init__(size)
         if isinstance(options, str | set | frozenset) or not len(options):
             raise InputError(f"Choice needs a list of one or more options, not {options!r}.")
-        self.options = np.fromiter(options, object, len(options))
+        is_numeric = {type(option) for option in options} in ({int}, {float})
+        self.options = np.array(options) if is_numeric else np.fromiter(options, object, len(options))
         self.bounds = np.array([[0.0, len(options) - 1, CATEGORY]])
 
     def _values(self, rows: Array) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from ..operators.compiling import Array, Function, compiled, inline
 from ..operators.errors import InputError, suggestion
 from ..operators.parts import COMPILE_ERRORS, arguments, parameters, specialised
-from ..operators.spaces import Binary, Choice, Integer, Mixed, Permutation, Real, Space, as_space
+from ..operators.spaces import Choice, Mixed, Space, as_space
 from .base import Measure, Problem, PythonObjective
 from .text import write_csv
 
@@ -119,8 +119,7 @@ class CustomProblem(Problem):
         self.functions = (source.function, *source.constraints)
         self.given = dict(params or {})
         self.params = self._with_defaults(self.given)
-        is_array = isinstance(self.space, Real | Integer | Binary | Permutation) and not self.space.scalar
-        self.compiled = source.compiled and is_array and not source.batch
+        self.compiled = source.compiled and not source.batch and _decodes_in_kernels(self.space)
 
     def _with_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
         known = {name: p for function in self.functions[::-1] for name, p in list(parameters(function).items())[1:]}
@@ -207,6 +206,13 @@ def named_values(value: Any, name: str = "x") -> dict[str, Any]:
     if isinstance(value, np.ndarray):
         return {f"{name}[{index}]": item for index, item in enumerate(value.tolist())}
     return {name: value}
+
+
+def _decodes_in_kernels(space: Space) -> bool:
+    """Other spaces are decoded in Python, which then calls the compiled function."""
+    if isinstance(space, Choice):
+        return not space.scalar and space.options.tolist() == list(range(len(space.options)))
+    return not space.scalar and not isinstance(space, Mixed)
 
 
 def _takes_any_keyword(function: Function) -> bool:

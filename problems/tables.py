@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -41,10 +42,18 @@ class Table:
             raise InputError(f"{key}: {self.path.name} has no column '{name}'. {suggestion(str(name), self.names)}")
         return matches[0]
 
-    def text(self, name: str) -> Array:
-        """A column as strings, with None where a cell is missing."""
+    def text(self, name: str, exact: bool = False) -> Array:
+        """A column as strings, with None where a cell is missing.
+
+        Unless `exact`, words that differ only in letter case take their commonest spelling.
+        Short codes such as Aa and AA stay apart.
+        """
         codes, levels = pd.factorize(self.cells[name])
-        words = [f"{level:.15g}" if isinstance(level, float) else str(level).strip() for level in levels]
+        words = [f"{level:.15g}" if isinstance(level, float) else normalize("NFKC", str(level)).strip() for level in levels]
+        spellings: dict[str, str] = {}
+        for index in () if exact else np.argsort(-np.bincount(codes[codes >= 0]), kind="stable"):
+            if len(words[index]) > 2:
+                words[index] = spellings.setdefault(words[index].casefold(), words[index])
         return np.array([None if word.lower() in MISSING else word for word in words] + [None], object)[codes]
 
     def numbers(self, name: str, advice: str = "") -> Array | None:
@@ -88,7 +97,13 @@ def read_table(path: Path, encoding: str | None, decimal: str | None, header: bo
     cells = _named(path, cells.dropna(how="all"), rows[top] if header else None)
     if cells.empty:
         raise InputError(f"{path} has no rows of data.")
-    return Table(path, cells, decimal)
+    return Table(path, cells.iloc[:-1] if _ends_with_totals(cells) else cells, decimal)
+
+
+def _ends_with_totals(cells: pd.DataFrame) -> bool:
+    labelled = any(re.fullmatch(r"(grand )?(totals?|sum):?", str(cell).strip().lower()) for cell in cells.iloc[-1])
+    numeric = cells.select_dtypes("number") if labelled and len(cells) > 2 else pd.DataFrame()
+    return not numeric.empty and bool(np.isclose(numeric.iloc[:-1].sum(), numeric.iloc[-1], rtol=1e-3).any())
 
 
 def _read_workbook(path: Path) -> pd.DataFrame:
@@ -153,8 +168,8 @@ def _first_row(path: Path, rows: list[list[Any]]) -> int:
     candidates = [index for index, count in enumerate(filled) if count > 1 and 2 * count > usual[0][0]]
     first_numbers = next((index for index in candidates if 2 * sum(map(_is_numeric, rows[index])) >= filled[index]), 0)
     above = [index for index in candidates if index < first_numbers and not any(map(_is_numeric, rows[index]))]
-    # Of several rows of words above the numbers, the header is the first of full width.
-    return next((index for index in above if filled[index] >= usual[0][0] - 1 and rows[index][0][:1] != "#"), above[-1] if above else candidates[0])
+    # Of several rows of words above the numbers, the header is the fullest that is no comment.
+    return max(above, key=lambda index: (rows[index][0][:1] != "#", min(filled[index], usual[0][0]), index), default=candidates[0])
 
 
 def _is_header(first: list[Any], body: list[list[Any]]) -> bool:

@@ -37,7 +37,7 @@ def design_from(
 
     def read(name: str) -> Array:
         values = None if name in as_text else table.numbers(name, _ADVICE)
-        return table.text(name) if values is None else values
+        return table.text(name, exact=name in as_text) if values is None else values
 
     notes = [f"The target is the last column, {target_name}."] if target is None else []
     columns = {name: read(name) for name in table.names if name not in dropped}
