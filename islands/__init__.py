@@ -37,7 +37,16 @@ __all__ = [
     "uniform",
 ]
 
-_HOMES = ("operators.errors", "operators.streams", "operators.spaces", "operators.moves", "problems.custom", "checks", "record.result", "api")
+_HOMES = (
+    "operators.errors",
+    "operators.streams",
+    "operators.spaces",
+    "operators.moves",
+    "problems.custom",
+    "checks",
+    "record.result",
+    "api",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -39,7 +39,9 @@ def optimize(objective: Objective | str | None = None, /, *, progress: bool = Fa
     return _launch(plan, new_folder(plan, labels), progress, started)
 
 
-def resume(folder: str | os.PathLike[str], objective: Objective | None = None, /, *, progress: bool = False, **settings: Any) -> Result:
+def resume(
+    folder: str | os.PathLike[str], objective: Objective | None = None, /, *, progress: bool = False, **settings: Any
+) -> Result:
     """Continue the run in a folder. Pass again any objective, operator or array that it was given in Python."""
     started, library = time.time(), Library()
     groups, values = _split(objective, settings, library)
@@ -72,7 +74,11 @@ def _split(objective: Any, settings: Mapping[str, Any], library: Library) -> tup
             groups[key] = value
         else:
             key = "problem.params" if key == "params" else key.replace("/", ".")
-            assign(tree, key, _as_start(value) if key == "start" else library.stow(value, is_param=key.startswith("problem.params")))
+            assign(
+                tree,
+                key,
+                _as_start(value) if key == "start" else library.stow(value, is_param=key.startswith("problem.params")),
+            )
     return groups, tree
 
 

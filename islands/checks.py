@@ -17,7 +17,9 @@ from .problems.custom import CustomProblem, Objective
 
 
 class _Bench:
-    def __init__(self, subject: Objective | Problem, params: Mapping[str, Any] | None, options: Mapping[str, Any]) -> None:
+    def __init__(
+        self, subject: Objective | Problem, params: Mapping[str, Any] | None, options: Mapping[str, Any]
+    ) -> None:
         self.problem = CustomProblem(subject, params) if isinstance(subject, Objective) else subject
         self.problem.prepare()
         self.space, self.rng = self.problem.space, stream(0)
@@ -55,7 +57,11 @@ class _Bench:
 
 
 def check_move(
-    objective: Objective | Problem, move: Move, params: Mapping[str, Any] | None = None, trials: int = 300, **options: Any
+    objective: Objective | Problem,
+    move: Move,
+    params: Mapping[str, Any] | None = None,
+    trials: int = 300,
+    **options: Any,
 ) -> None:
     """Raise AssertionError unless the move keeps solutions valid and predicts each change in energy.
 
@@ -77,18 +83,28 @@ def check_move(
         bench.require_valid(walker.x, f"The step {step}", before)
         old, new = bench.energy(before), bench.energy(walker.x)
         if np.isfinite(old) and not abs(new - old - predicted) <= 1e-8 * max(abs(old), abs(predicted)):
-            raise AssertionError(f"The step {step} from {before} predicted a change of {predicted}, but a recount gives {new - old}.")
+            raise AssertionError(
+                f"The step {step} from {before} predicted a change of {predicted}, but a recount gives {new - old}."
+            )
 
 
 def check_mutation(
-    objective: Objective | Problem, mutation: Function, params: Mapping[str, Any] | None = None, trials: int = 300, **options: Any
+    objective: Objective | Problem,
+    mutation: Function,
+    params: Mapping[str, Any] | None = None,
+    trials: int = 300,
+    **options: Any,
 ) -> None:
     """Raise AssertionError unless the mutation keeps solutions valid, and changes some in place."""
     _check_variation(_Bench(objective, params, options), mutation, 1, trials)
 
 
 def check_crossover(
-    objective: Objective | Problem, crossover: Function, params: Mapping[str, Any] | None = None, trials: int = 300, **options: Any
+    objective: Objective | Problem,
+    crossover: Function,
+    params: Mapping[str, Any] | None = None,
+    trials: int = 300,
+    **options: Any,
 ) -> None:
     """Raise AssertionError unless the crossover keeps both children valid, and changes some in place."""
     _check_variation(_Bench(objective, params, options), crossover, 2, trials)

@@ -41,7 +41,9 @@ examples:
 
 def _parser(command: str) -> argparse.ArgumentParser:
     if not command:
-        parser = argparse.ArgumentParser("islands", argparse.SUPPRESS, USAGE, SETTINGS, formatter_class=argparse.RawTextHelpFormatter)
+        parser = argparse.ArgumentParser(
+            "islands", argparse.SUPPRESS, USAGE, SETTINGS, formatter_class=argparse.RawTextHelpFormatter
+        )
         parser.add_argument("-m", "--multirun", action="store_true", help="run a sweep")
         parser.add_argument("-c", "--cfg", action="store_true", help="print the resolved config, and run nothing")
         parser.add_argument("-cd", "--config-dir", metavar="DIR", help="a folder of your own Hydra configs")
@@ -55,7 +57,9 @@ def _parser(command: str) -> argparse.ArgumentParser:
     if command == "compare":
         parser.add_argument("source", help="a sweep's folder, or an MLflow experiment's name")
         parser.add_argument("--target", type=float, help="the value that counts as success")
-        parser.add_argument("--gap", type=float, help="or: this relative gap to the optimum, else to the best value seen")
+        parser.add_argument(
+            "--gap", type=float, help="or: this relative gap to the optimum, else to the best value seen"
+        )
         parser.add_argument("--output", type=Path, help="where the tables and figures go")
     if command == "ui":
         parser.add_argument("folder", nargs="?", help="show only this sweep or run, from its own store")

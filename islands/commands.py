@@ -20,12 +20,12 @@ if TYPE_CHECKING:
 
 def start(options: Namespace) -> int:
     composer = Composer(options.config_dir, options.config_name)
-    fixed = composer.split([text for text in options.overrides if not (options.multirun and composer.parse(text).is_sweep_override())])
+    fixed = composer.split([text for text in options.overrides if not composer.parse(text).is_sweep_override()])
     if (options.multirun or composer.is_sweep(fixed.groups)) and not options.cfg:
         from .sweep.launcher import start_sweep
 
         return start_sweep(composer, options.overrides, fixed)
-    for text in fixed.hydra:
+    for text in composer.split(options.overrides).hydra:
         raise InputError(f"{text} has no effect on a single run. Its folder is set by output=DIR.")
     tree = composer.compose(fixed.groups, fixed.values)
     validate(tree)  # before the slow imports
@@ -38,7 +38,9 @@ def start(options: Namespace) -> int:
 
         print(config_text(plan.config), end="")
         return 0
-    return _run(plan, new_folder(plan, {"groups": fixed.groups, "settings": redact(flatten(fixed.values))}), options.started)
+    return _run(
+        plan, new_folder(plan, {"groups": fixed.groups, "settings": redact(flatten(fixed.values))}), options.started
+    )
 
 
 def resume(options: Namespace) -> int:

@@ -36,9 +36,17 @@ class Display:
 
     def progress(self, plan: "Plan", standing: "Standing", workers: int) -> None:
         stop, (violation, energy, genes) = plan.given.stop, standing.best
-        spent = ((standing.seconds, stop.seconds), (standing.evaluations, stop.evaluations), (standing.epochs, stop.epochs))
+        spent = (
+            (standing.seconds, stop.seconds),
+            (standing.evaluations, stop.evaluations),
+            (standing.epochs, stop.epochs),
+        )
         self.fraction = max((min(1.0, used / budget) for used, budget in spent if budget), default=None)
-        best = "none yet" if genes is None else f"{plan.problem.value(energy, genes):.10g}{' (infeasible)' * bool(violation)}"
+        best = (
+            "none yet"
+            if genes is None
+            else f"{plan.problem.value(energy, genes):.10g}{' (infeasible)' * bool(violation)}"
+        )
         self.line = (
             f"best {best} · {standing.evaluations:,} evaluations · epoch {standing.epochs:,} · "
             f"{standing.seconds:.1f} s · {workers} worker{'s' * (workers > 1)}"
@@ -60,7 +68,9 @@ class Display:
 
         def render() -> Table:
             row = Table.grid(padding=(0, 1))
-            bar = ProgressBar(1, self.fraction or 0, width=16, pulse=self.fraction is None, animation_time=time.monotonic())
+            bar = ProgressBar(
+                1, self.fraction or 0, width=16, pulse=self.fraction is None, animation_time=time.monotonic()
+            )
             row.add_row(bar, Text(COMPILING if is_compiling() else self.line, no_wrap=True))
             return row
 
@@ -96,7 +106,9 @@ def summary(plan: "Plan", result: "Result") -> str:
         rows.append(("gap", f"{result.gap:.4%}"))
     rows.append(("solution", _shortened(result.solution)))
     rows += problem.summary(result.details)
-    wasted = "".join(f", {count:,} {kind}" for kind, count in (("NaN", result.nans), ("failed", result.failures)) if count)
+    wasted = "".join(
+        f", {count:,} {kind}" for kind, count in (("NaN", result.nans), ("failed", result.failures)) if count
+    )
     rows.append(("evaluations", f"{result.evaluations:,} in {result.epochs:,} epochs{wasted}"))
     rows.append(("seconds", f"{result.seconds['search']:.2f} of search, {result.seconds['total']:.1f} in all"))
     rows += [("stopped by", result.stopped_by), ("folder", str(result.folder))]
@@ -111,8 +123,16 @@ def _shortened(solution: object) -> str:
 
     def text(value: object) -> str:
         if isinstance(value, dict):
-            return ", ".join(f"{key}={f'[{text(item)}]' if isinstance(item, list) else text(item)}" for key, item in value.items())
-        return ", ".join(map(text, value[:100])) if isinstance(value, list) else f"{value:.6g}" if isinstance(value, float) else str(value)
+            return ", ".join(
+                f"{key}={f'[{text(item)}]' if isinstance(item, list) else text(item)}" for key, item in value.items()
+            )
+        return (
+            ", ".join(map(text, value[:100]))
+            if isinstance(value, list)
+            else f"{value:.6g}"
+            if isinstance(value, float)
+            else str(value)
+        )
 
     whole = text(plain(solution))
     return whole if len(whole) <= 200 else f"{whole[:60].rpartition(', ')[0]}, ... (see result.json)"

@@ -26,7 +26,9 @@ def new_folder(plan: Plan, labels: Tree, path: Path | None = None) -> Folder:
     config = plan.config
     _check_before_launch(plan)
     name = f"{plan.problem.name} {config.algorithm.name}"
-    path = path or (Path(config.output).expanduser() if config.output else fresh_path(re.sub(r"[^\w.-]+", "_", name)[:80]))
+    path = path or (
+        Path(config.output).expanduser() if config.output else fresh_path(re.sub(r"[^\w.-]+", "_", name)[:80])
+    )
     with ExitStack() as on_failure:
         refuse_if_used(path)
         folder = on_failure.enter_context(closing(Folder(path)))
@@ -55,11 +57,15 @@ def reopen(path: Path, changes: Tree, library: Library | None = None) -> tuple[P
         for key, digest in plan.digests().items():
             if digest != manifest["digests"][key]:
                 named = flatten(tree).get(key)
-                raise InputError(f"Cannot resume: {key}{f' ({named})' if named else ''} has changed since the run began.")
+                raise InputError(
+                    f"Cannot resume: {key}{f' ({named})' if named else ''} has changed since the run began."
+                )
         _check_before_launch(plan)
         folder.write_config(plan.config)
         given = manifest["given"] if manifest["planned"] else without_secrets(plan.given)
-        settings = manifest["settings"] | {key: value for key, value in flatten(changes).items() if key.startswith("stop.")}
+        settings = manifest["settings"] | {
+            key: value for key, value in flatten(changes).items() if key.startswith("stop.")
+        }
         folder.update(status="running", error=None, resumed=True, given=given, settings=settings)
         on_failure.pop_all()
     return plan, folder
@@ -116,4 +122,6 @@ def finish_uploads(display: Display, interrupt: Interrupt) -> None:
     if errors := UPLOADER.wait(lambda: interrupt.asked):
         folder, cause = next(iter(errors.items()))
         whole = folder if len(errors) == 1 else Path(folder).parent
-        display.note(f"MLflow is incomplete: {cause}\nThe folder has the full record. Send the rest with: islands upload {whole}")
+        display.note(
+            f"MLflow is incomplete: {cause}\nThe folder has the full record. Send the rest with: islands upload {whole}"
+        )

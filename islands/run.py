@@ -32,7 +32,9 @@ MOST_LOSSES = 4  # of workers, with no progress between them
 
 
 class Run:
-    def __init__(self, plan: Plan, folder: Folder, venue: Venue, display: Display, interrupt: Interrupt, started: float) -> None:
+    def __init__(
+        self, plan: Plan, folder: Folder, venue: Venue, display: Display, interrupt: Interrupt, started: float
+    ) -> None:
         self.plan, self.folder, self.venue, self.display, self.interrupt = plan, folder, venue, display, interrupt
         self.recorder, self.started = Recorder(folder, display.note), started
         self.standing = Standing()
@@ -93,7 +95,9 @@ class Run:
     def _load_checkpoint(self) -> None:
         self.snapshot, damaged = read_checkpoint(self.folder.path)
         for name in damaged:
-            self.recorder.event(f"{name} is damaged; going on from {'the checkpoint before it' if self.snapshot else 'the start'}.")
+            self.recorder.event(
+                f"{name} is damaged; going on from {'the checkpoint before it' if self.snapshot else 'the start'}."
+            )
         if damaged == [CHECKPOINT]:  # or the next checkpoint would push the good one out
             (self.folder.path / CHECKPOINT).unlink()
 
@@ -103,7 +107,9 @@ class Run:
         seconds = min(PILOT_SHARE * budget, LONGEST_PILOT)
         nominal = max(1, round((config.horizon or 0) * seconds / budget))
         pilot = replace(self.plan.with_horizon(nominal), is_pilot=True)
-        stop = Stop(seconds=before.seconds + 2 * seconds, evaluations=nominal, target=config.stop.target, gap=config.stop.gap)
+        stop = Stop(
+            seconds=before.seconds + 2 * seconds, evaluations=nominal, target=config.stop.target, gap=config.stop.gap
+        )
         pilot.config.stop, pilot.config.algorithm.polish = stop, None
         self._drive(pilot, before)
         self.interrupt.abandon_if_asked()
@@ -147,9 +153,14 @@ class Run:
             if update.error:
                 raise update.error
             now = time.monotonic()
-            over, growing = bool(update.standing.stopped_by) or self.interrupt.asked, self.venue.can_grow() and not plan.is_pilot
+            over, growing = (
+                bool(update.standing.stopped_by) or self.interrupt.asked,
+                self.venue.can_grow() and not plan.is_pilot,
+            )
             # A slice this slow would be given up on Ctrl-C, so what came before it must be safe.
-            due = now - saved_at >= max(plan.config.checkpoint.seconds, min(cost / CHECKPOINT_SHARE, 60)) or now - began > max(1, 20 * cost)
+            due = now - saved_at >= max(
+                plan.config.checkpoint.seconds, min(cost / CHECKPOINT_SHARE, 60)
+            ) or now - began > max(1, 20 * cost)
             if (over or growing or due or not plan.config.checkpoint.seconds) and not plan.is_pilot:
                 self.snapshot = self.recorder.checkpoint(search.save())
                 saved_at = time.monotonic()

@@ -24,7 +24,7 @@ from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
-from .fingerprint import fingerprint
+from .fingerprint import fingerprint, is_library, outer_names
 
 Array = NDArray[Any]
 Function = Callable[..., Any]
@@ -59,9 +59,9 @@ def _with_helpers(function: Any, done: dict[Function, Function]) -> Function:
         copy = _copied(function, scope)
         copy.__module__ = __name__  # a cached kernel imports its module, and workers lack the user's
         done[function] = Kernel(copy, {"_nrt": True, "forceinline": True, "fastmath": fastmath})
-        for name in function.__code__.co_names:
+        for name in outer_names(function.__code__)[0]:
             helper = scope.get(name)
-            if isinstance(helper, FunctionType) and helper.__module__ == function.__module__:
+            if isinstance(helper, FunctionType) and not is_library(helper.__module__):
                 scope[name] = _with_helpers(helper, done)
     return done[function]
 
@@ -126,7 +126,11 @@ class Kernel(CPUDispatcher):
     @cached_property
     def inner(self) -> "Kernel":
         """The version that other kernels call. Its lack of a Python entry halves the time to compile it."""
-        return self if self.options.get("no_cpython_wrapper") else Kernel(_copied(self.py_func), self.options | {"no_cpython_wrapper": True})
+        return (
+            self
+            if self.options.get("no_cpython_wrapper")
+            else Kernel(_copied(self.py_func), self.options | {"no_cpython_wrapper": True})
+        )
 
     @property
     def _numba_type_(self) -> Any:
@@ -134,8 +138,15 @@ class Kernel(CPUDispatcher):
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
         """One specialisation serves literals and narrow integers, where Numba would compile one for each."""
-        narrow = (numba.types.IntegerLiteral, numba.types.Integer) if not self.options["_nrt"] else numba.types.IntegerLiteral
-        widened = [numba.int64 if isinstance(arg, narrow) and arg != numba.uint64 else numba.types.unliteral(arg) for arg in args]
+        narrow = (
+            (numba.types.IntegerLiteral, numba.types.Integer)
+            if not self.options["_nrt"]
+            else numba.types.IntegerLiteral
+        )
+        widened = [
+            numba.int64 if isinstance(arg, narrow) and arg != numba.uint64 else numba.types.unliteral(arg)
+            for arg in args
+        ]
         return super().get_call_template(tuple(widened), kws)
 
     def compile(self, sig: Any) -> Any:
@@ -155,6 +166,7 @@ class _Store:
         self.owner = owner
         self.locks = ExitStack()
         self.digest = ""
+        self.cache_path = cache_folder()
 
     def path(self, sig: Any) -> Path:
         owner = self.owner

@@ -99,7 +99,7 @@ class _Walk:
     def function(self, function: FunctionType) -> Iterator[str | bytes]:
         code = function.__code__
         yield from self.pieces((code, function.__defaults__, function.__kwdefaults__, *vars(function).values()))
-        names, assigned = _names(code)
+        names, assigned = outer_names(code)
         reached = {name: function.__globals__[name] for name in names if name in function.__globals__}
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # a cell that is not bound yet
@@ -110,7 +110,7 @@ class _Walk:
 
 
 @cache
-def _names(code: CodeType) -> tuple[tuple[str, ...], frozenset[str]]:
+def outer_names(code: CodeType) -> tuple[tuple[str, ...], frozenset[str]]:
     """The outer names that the code mentions, and those that it assigns."""
     names, assigned = list(code.co_names), set()
     for instruction in dis.get_instructions(code):
@@ -118,7 +118,7 @@ def _names(code: CodeType) -> tuple[tuple[str, ...], frozenset[str]]:
             assigned.add(instruction.argval)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            inner_names, inner_assigned = _names(constant)
+            inner_names, inner_assigned = outer_names(constant)
             names += inner_names
             assigned |= inner_assigned
     return tuple(dict.fromkeys(names)), frozenset(assigned)

@@ -17,10 +17,13 @@ def copy(source: Array, target: Array) -> None:
 
 @kernel
 def differ(first: Array, second: Array) -> bool:
-    found = False
-    for i in range(len(first)):  # no early exit, so that the loop is vectorised
-        found |= first[i] != second[i]
-    return found
+    for start in range(0, len(first), 256):
+        found, one, other = False, first[start : start + 256], second[start:]
+        for i in range(len(one)):  # no early exit here, so that the loop is vectorised
+            found |= one[i] != other[i]
+        if found:
+            return True
+    return False
 
 
 @inline

@@ -75,7 +75,14 @@ def metropolis(
     on_trial, mutation = style in ("trial", "mutation"), style == "mutation"
 
     def walk(
-        chains: Chains, memories: Array, ledger: Ledger, stint: Stint, schedule: Array, done: int, until: int, extras: Any
+        chains: Chains,
+        memories: Array,
+        ledger: Ledger,
+        stint: Stint,
+        schedule: Array,
+        done: int,
+        until: int,
+        extras: Any,
     ) -> int:
         """Take steps `done` to `until` of the stint, counted over all replicas; return how far it got."""
         for_propose, for_apply, for_ratio, for_learn, for_measure, for_refresh = extras

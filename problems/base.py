@@ -86,7 +86,13 @@ class Problem:
     def all_resources(self, rng: Array) -> dict[str, Any]:
         """With those that every problem offers."""
         scratch = np.zeros((2, self.space.size), np.int32)
-        return {**self.resources(), "rng": rng, "bounds": self.space.bounds, "scratch": scratch, "maximising": self.sense == "max"}
+        return {
+            **self.resources(),
+            "rng": rng,
+            "bounds": self.space.bounds,
+            "scratch": scratch,
+            "maximising": self.sense == "max",
+        }
 
     def measure(self, resources: Mapping[str, Any]) -> Measure:
         return Measure(specialised(_measuring, self.energy), arguments(self.energy, 1, resources))

@@ -160,9 +160,13 @@ class CustomProblem(Problem):
     def _compiled(self, function: Function, example: Any) -> Function:
         kernel: Any = compiled(function)
         try:
-            (kernel.inner if self.compiled else kernel).compile(tuple(map(kernel.typeof_pyval, (example, *self._arguments(function)))))
+            (kernel.inner if self.compiled else kernel).compile(
+                tuple(map(kernel.typeof_pyval, (example, *self._arguments(function))))
+            )
         except COMPILE_ERRORS as error:
-            raise InputError(f"Numba cannot compile {kernel.__name__}. Mend it, or leave out compiled=True.\n{error}") from None
+            raise InputError(
+                f"Numba cannot compile {kernel.__name__}. Mend it, or leave out compiled=True.\n{error}"
+            ) from None
         return kernel
 
     def python_objective(self) -> PythonObjective:
@@ -180,7 +184,9 @@ class CustomProblem(Problem):
 
     def _bound(self, function: Function) -> Function:
         if not self.source.compiled:
-            keywords = {k: v for k, v in self.given.items() if k in parameters(function) or _takes_any_keyword(function)}
+            keywords = {
+                k: v for k, v in self.given.items() if k in parameters(function) or _takes_any_keyword(function)
+            }
             return functools.partial(function, **keywords) if keywords else function
         rows = np.zeros((1, self.space.size), self.space.dtype)
         example = self.space.decode_batch(rows) if self.source.batch else self.space.decode(rows[0])
@@ -232,7 +238,9 @@ def _numba_form(space: Space, example: Any, batch: bool) -> Function:
     fields = []
     for name, (variable, _) in space.variables.items():
         kind = dtype(variable)
-        fields.append((name, np.asarray(example[name]).dtype if kind is None else kind, np.shape(example[name])[batch:]))
+        fields.append(
+            (name, np.asarray(example[name]).dtype if kind is None else kind, np.shape(example[name])[batch:])
+        )
     record = np.dtype(fields, align=True)
     if batch:
         return lambda x: np.array(list(zip(*x.values(), strict=True)), record)

@@ -49,7 +49,9 @@ class Table:
         Short codes such as Aa and AA stay apart.
         """
         codes, levels = pd.factorize(self.cells[name])
-        words = [f"{level:.15g}" if isinstance(level, float) else normalize("NFKC", str(level)).strip() for level in levels]
+        words = [
+            f"{level:.15g}" if isinstance(level, float) else normalize("NFKC", str(level)).strip() for level in levels
+        ]
         spellings: dict[str, str] = {}
         for index in () if exact else np.argsort(-np.bincount(codes[codes >= 0]), kind="stable"):
             if len(words[index]) > 2:
@@ -92,7 +94,9 @@ def read_table(path: Path, encoding: str | None, decimal: str | None, header: bo
     decimal = decimal or _decimal_mark(path, separator, rows[top:])
     header = _is_header(rows[top], rows[top + 1 :]) if header is None else header
     width, start = max(map(len, rows[top:])), top + header
-    cells = cells.iloc[start:].infer_objects() if workbook else _read_csv(path, encoding, separator, decimal, start, width)
+    cells = (
+        cells.iloc[start:].infer_objects() if workbook else _read_csv(path, encoding, separator, decimal, start, width)
+    )
     cells.index = pd.RangeIndex(start + 1, start + 1 + len(cells))
     cells = _named(path, cells.dropna(how="all"), rows[top] if header else None)
     if cells.empty:
@@ -110,7 +114,11 @@ def _read_workbook(path: Path) -> pd.DataFrame:
     try:
         with zipfile.ZipFile(path) as archive:
             too_large = sum(item.file_size for item in archive.infolist()) > MAX_WORKBOOK_BYTES
-        sheets = {} if too_large else pd.read_excel(path, None, header=None, dtype=object, keep_default_na=False, na_values=[""])
+        sheets = (
+            {}
+            if too_large
+            else pd.read_excel(path, None, header=None, dtype=object, keep_default_na=False, na_values=[""])
+        )
     except (zipfile.BadZipFile, KeyError, ValueError, OSError) as error:
         raise InputError(f"{path} is not a readable xlsx workbook: {error}") from None
     if too_large:
@@ -132,7 +140,6 @@ def _read_csv(path: Path, encoding: str | None, separator: str, decimal: str, st
                 skip_blank_lines=False,
                 keep_default_na=False,
                 na_values=["", "?", "NA"],
-                float_precision="round_trip",
                 low_memory=False,
             )
         except pd.errors.ParserError as error:
@@ -169,7 +176,11 @@ def _first_row(path: Path, rows: list[list[Any]]) -> int:
     first_numbers = next((index for index in candidates if 2 * sum(map(_is_numeric, rows[index])) >= filled[index]), 0)
     above = [index for index in candidates if index < first_numbers and not any(map(_is_numeric, rows[index]))]
     # Of several rows of words above the numbers, the header is the fullest that is no comment.
-    return max(above, key=lambda index: (rows[index][0][:1] != "#", min(filled[index], usual[0][0]), index), default=candidates[0])
+    return max(
+        above,
+        key=lambda index: (rows[index][0][:1] != "#", min(filled[index], usual[0][0]), index),
+        default=candidates[0],
+    )
 
 
 def _is_header(first: list[Any], body: list[list[Any]]) -> bool:
@@ -186,7 +197,9 @@ def _is_header(first: list[Any], body: list[list[Any]]) -> bool:
 
 def _decimal_mark(path: Path, separator: str, rows: list[list[Any]]) -> str:
     """The mark that some number shows beyond doubt: 1,234 alone might be either."""
-    marked = [cell for row in rows for cell in row if isinstance(cell, str) and _is_numeric(cell) and re.search("[.,]", cell)]
+    marked = [
+        cell for row in rows for cell in row if isinstance(cell, str) and _is_numeric(cell) and re.search("[.,]", cell)
+    ]
     doubtful = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
     votes: Counter[str] = Counter()
     for cell in marked:

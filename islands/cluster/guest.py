@@ -31,5 +31,7 @@ class Guest:
         try:
             plan = unpack(parcel)
         except (ImportError, AttributeError) as error:
-            raise IslandsError(f"A worker cannot load the objective or an operator: {error}. Install it on every node.") from None
+            raise IslandsError(
+                f"A worker cannot load the objective or an operator: {error}. Install it on every node."
+            ) from None
         self.tenant = {"host": Host, "search": Search}[kind](plan, *args)

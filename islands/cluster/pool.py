@@ -54,7 +54,9 @@ class Pool:
         self.ray, self.settings, self.interrupt, self.note = start_ray(settings), settings, interrupt, note
         self.needs = {"CPU": 1.0, **(settings.resources or {})}
         custom = {name: amount for name, amount in self.needs.items() if name not in ("CPU", "GPU")}
-        self.factory = self.ray.remote(num_cpus=self.needs["CPU"], num_gpus=self.needs.get("GPU", 0), resources=custom)(_worker_class())
+        self.factory = self.ray.remote(num_cpus=self.needs["CPU"], num_gpus=self.needs.get("GPU", 0), resources=custom)(
+            _worker_class()
+        )
         self.lock = threading.RLock()
         self.returned = threading.Event()
         self.actors: list[Actor] = []
@@ -85,7 +87,11 @@ class Pool:
     def spare(self) -> int:
         """How many actors are ready and unused."""
         with self.lock:
-            ready = self.ray.wait(list(self.starting), num_returns=len(self.starting), timeout=0)[0] if self.starting else []
+            ready = (
+                self.ray.wait(list(self.starting), num_returns=len(self.starting), timeout=0)[0]
+                if self.starting
+                else []
+            )
             for reference in ready:
                 self._welcome(reference, self.starting.pop(reference))
             return len(self.idle)
@@ -144,7 +150,9 @@ class Pool:
 
     def call(self, calls: Sequence[tuple[Actor, str, tuple[Any, ...]]], parcel: Any = None) -> list[Any]:
         """Call a method of each actor's tenant, side by side."""
-        references = [actor.handle.remote(pickle.dumps(call, pickle.HIGHEST_PROTOCOL), parcel) for actor, *call in calls]
+        references = [
+            actor.handle.remote(pickle.dumps(call, pickle.HIGHEST_PROTOCOL), parcel) for actor, *call in calls
+        ]
         answers, lost = [], None
         for (actor, _, _), reference in zip(calls, references, strict=True):
             try:

@@ -56,7 +56,13 @@ def _embed(settings: Cluster) -> Any:
     # The API server asks cloud metadata addresses who hosts it, and no setting turns that off.
     # The monitor is the autoscaler, which has nothing to do on one machine.
     with mock.patch.multiple(node.Node, start_api_server=mock.DEFAULT, start_monitor=mock.DEFAULT):
-        ray.init("local", include_dashboard=False, logging_level=logging.ERROR, configure_logging=False, object_store_memory=_store_bytes())
+        ray.init(
+            "local",
+            include_dashboard=False,
+            logging_level=logging.ERROR,
+            configure_logging=False,
+            object_store_memory=_store_bytes(),
+        )
     atexit.register(_stop_embedded, ray, ray._private.worker._global_node, os.getpid())
     return ray
 
@@ -72,7 +78,9 @@ def _stop_embedded(ray: Any, node: Any, owner: int) -> None:
         with suppress(psutil.Error):
             processes += psutil.Process(info.process.pid).children(recursive=True)
     kill_all = node.kill_all_processes
-    with mock.patch.object(node, "kill_all_processes", lambda **options: kill_all(**options | {"allow_graceful": False})):
+    with mock.patch.object(
+        node, "kill_all_processes", lambda **options: kill_all(**options | {"allow_graceful": False})
+    ):
         ray.shutdown()
     for process in processes:
         with suppress(psutil.Error):

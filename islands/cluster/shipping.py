@@ -1,6 +1,8 @@
 """Packing a plan, with the user's code, for workers that share no disk with the driver."""
 
 import ast
+import io
+import marshal
 import os
 import pickle
 import sys
@@ -9,8 +11,8 @@ import threading
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from types import ModuleType
-from typing import NamedTuple
+from types import CodeType, ModuleType
+from typing import Any, NamedTuple
 
 import cloudpickle
 
@@ -27,6 +29,14 @@ class Parcel(NamedTuple):
     working_folder: str
 
 
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """Cloudpickle drops the file names that make a user's traceback readable."""
+        return (
+            (marshal.loads, (marshal.dumps(value),)) if isinstance(value, CodeType) else super().reducer_override(value)
+        )
+
+
 def pack(plan: Plan) -> Parcel:
     modules = _users_modules() if plan.library.objects else []
     with _REGISTRY_LOCK:
@@ -34,7 +44,7 @@ def pack(plan: Plan) -> Parcel:
         for module in added:
             cloudpickle.register_pickle_by_value(module)
         try:
-            payload = cloudpickle.dumps(plan)
+            _Pickler(payload := io.BytesIO()).dump(plan)
         except Exception as error:
             raise InputError(
                 f"The objective or an operator holds something that cannot be sent to workers ({error}). "
@@ -43,7 +53,7 @@ def pack(plan: Plan) -> Parcel:
         finally:
             for module in added:
                 cloudpickle.unregister_pickle_by_value(module)
-    return Parcel(payload, _late_imports(_own_files(plan)), str(Path.cwd()))
+    return Parcel(payload.getvalue(), _late_imports(_own_files(plan)), str(Path.cwd()))
 
 
 def unpack(parcel: Parcel) -> Plan:
@@ -76,7 +86,10 @@ def _users_modules() -> list[ModuleType]:
 
 
 def _own_files(plan: Plan) -> list[Path]:
-    homes = [sys.modules.get(getattr(getattr(item, "propose", item), "__module__", "")) for item in plan.library.objects.values()]
+    homes = [
+        sys.modules.get(getattr(getattr(item, "propose", item), "__module__", ""))
+        for item in plan.library.objects.values()
+    ]
     return [Path(str(home.__file__)) for home in homes if home and _is_users(home)]
 
 
@@ -87,11 +100,17 @@ def _late_imports(files: list[Path]) -> dict[str, bytes]:
     for file, root in waiting:
         for node in ast.walk(ast.parse(file.read_bytes())):
             if isinstance(node, ast.Import | ast.ImportFrom):
-                for name in [node.module or ""] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]:
+                for name in (
+                    [node.module or ""] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
+                ):
                     top = root / (name.partition(".")[0] or "__none__")
                     found = sorted(top.rglob("*.py")) if (top / "__init__.py").is_file() else [top.with_suffix(".py")]
                     for path in found:
-                        if path.is_file() and top.name != "islands" and (key := str(path.relative_to(root))) not in sources:
+                        if (
+                            path.is_file()
+                            and top.name != "islands"
+                            and (key := str(path.relative_to(root))) not in sources
+                        ):
                             sources[key] = path.read_bytes()
                             waiting.append((path, root))
     return sources

@@ -49,7 +49,9 @@ class Spread(Venue):
         return Search(plan, before, crew)
 
     def expected_workers(self, plan: Plan) -> int:
-        return max(1, min(self.most, plan.config.islands or 1, self.pool.capacity(), self.pool.settings.workers or self.most))
+        return max(
+            1, min(self.most, plan.config.islands or 1, self.pool.capacity(), self.pool.settings.workers or self.most)
+        )
 
     def can_grow(self) -> bool:
         return self.workers < self.wanted and self.pool.spare() > 0

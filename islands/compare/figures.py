@@ -20,8 +20,13 @@ def draw_problem(groups: dict[str, list[Trial]], target: float, stem: Path) -> N
     """`groups` holds each configuration's finished runs, best first."""
     shown = dict(list(groups.items())[:MOST_CURVES])
     first = next(iter(shown.values()))[0]
-    title = first.problem + (f" (the best {len(shown)} of {len(groups)} configurations)" if len(groups) > len(shown) else "")
-    for name, draw, label in (("convergence", _draw_median, "best so far: median and quartiles"), ("time_to_target", _draw_reached, f"share of runs that reach {target:.8g}")):
+    title = first.problem + (
+        f" (the best {len(shown)} of {len(groups)} configurations)" if len(groups) > len(shown) else ""
+    )
+    for name, draw, label in (
+        ("convergence", _draw_median, "best so far: median and quartiles"),
+        ("time_to_target", _draw_reached, f"share of runs that reach {target:.8g}"),
+    ):
         figure = Figure(figsize=(9, 4.2), layout="constrained")
         panels = figure.subplots(1, 2, sharey=True)
         for axes, unit in zip(panels, UNITS, strict=True):
@@ -35,7 +40,9 @@ def draw_problem(groups: dict[str, list[Trial]], target: float, stem: Path) -> N
         if draw is _draw_median:
             _scale_values(panels[0])
         panels[0].set_ylabel(label)
-        legend = figure.legend(panels[0].get_lines(), list(shown), loc="outside lower center", ncols=min(3, len(shown)), frameon=False)
+        legend = figure.legend(
+            panels[0].get_lines(), list(shown), loc="outside lower center", ncols=min(3, len(shown)), frameon=False
+        )
         for text in (*legend.get_texts(), figure.suptitle(title)):
             text.set_parse_math(False)
         with rc_context({"pdf.fonttype": 42}):  # publishers refuse the default Type 3 fonts
@@ -45,13 +52,17 @@ def draw_problem(groups: dict[str, list[Trial]], target: float, stem: Path) -> N
 
 def _draw_median(axes: Axes, trials: list[Trial], unit: str, grid: Array, target: float, style: dict[str, str]) -> None:
     before_start = trials[0].sign * np.inf
-    curves = [np.append(before_start, trial.curve["best"])[trial.curve[unit].searchsorted(grid, "right")] for trial in trials]
+    curves = [
+        np.append(before_start, trial.curve["best"])[trial.curve[unit].searchsorted(grid, "right")] for trial in trials
+    ]
     low, median, high = np.quantile(curves, [0.25, 0.5, 0.75], axis=0, method="nearest")
     axes.plot(grid, median, **style)  # type: ignore[arg-type]
     axes.fill_between(grid, low, high, color=style["color"], alpha=0.18, linewidth=0)
 
 
-def _draw_reached(axes: Axes, trials: list[Trial], unit: str, grid: Array, target: float, style: dict[str, str]) -> None:
+def _draw_reached(
+    axes: Axes, trials: list[Trial], unit: str, grid: Array, target: float, style: dict[str, str]
+) -> None:
     costs = np.sort([cost for reached, cost in (trial.cost(target, unit) for trial in trials) if reached])
     axes.step(grid, costs.searchsorted(grid, "right") / len(trials), where="post", **style)
     axes.set_ylim(-0.02, 1.02)

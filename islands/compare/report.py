@@ -29,20 +29,29 @@ from .statistics import Standing, choose_target, standings
 
 def compare_runs(options: Namespace, tracking: Tracking) -> int:
     is_folder = Path(options.source).is_dir()
-    trials = read_trials(Path(options.source)) if is_folder else _from_mlflow(tracking_uri(tracking.uri), options.source)
+    trials = (
+        read_trials(Path(options.source)) if is_folder else _from_mlflow(tracking_uri(tracking.uri), options.source)
+    )
     problems = {name: list(own) for name, own in groupby(trials, lambda trial: trial.problem)}
     if options.target is not None and (len(problems) > 1 or options.gap is not None):
         raise InputError("--target fits one problem's values, and goes without --gap. For several problems, use --gap.")
-    output = options.output or (Path(options.source, "comparison") if is_folder else Path("outputs", f"comparison_{_file_name(options.source)}"))
+    output = options.output or (
+        Path(options.source, "comparison") if is_folder else Path("outputs", f"comparison_{_file_name(options.source)}")
+    )
     output.mkdir(parents=True, exist_ok=True)
     rows: list[Standing] = []
     for name, own in problems.items():
         done = [trial for trial in own if trial.result]
-        target = options.target if options.target is not None else choose_target(done, options.gap) if done else math.nan
+        target = (
+            options.target if options.target is not None else choose_target(done, options.gap) if done else math.nan
+        )
         ranked = standings(own, target)
         _show(_problem_table(name, target, ranked))
         if done:
-            groups = {row.configuration: [trial for trial in done if trial.configuration == row.configuration] for row in ranked}
+            groups = {
+                row.configuration: [trial for trial in done if trial.configuration == row.configuration]
+                for row in ranked
+            }
             draw_problem({key: group for key, group in groups.items() if group}, target, output / _file_name(name))
         rows += ranked
     ranks = _ranks(rows)
@@ -50,10 +59,18 @@ def compare_runs(options: Namespace, tracking: Tracking) -> int:
         _show(_table("median by problem", ranks[0], [[_number(cell) for cell in row] for row in ranks[1:]]))
     write_csv(output / "summary.csv", _blanked([[field.name for field in fields(Standing)], *map(astuple, rows)]))
     write_csv(output / "ranks.csv", _blanked(ranks))
-    write_csv(output / "runs.csv", _blanked(_run_rows(trials, {row.problem: row.target for row in rows if row.rank == row.rank})))
+    write_csv(
+        output / "runs.csv",
+        _blanked(_run_rows(trials, {row.problem: row.target for row in rows if row.rank == row.rank})),
+    )
     print(f"Tables and figures are in {output}")
     if tracking.name == "mlflow":
-        _log(output, tracking, (tracking.experiment or DEFAULT_EXPERIMENT) if is_folder else options.source, Path(options.source).resolve().name)
+        _log(
+            output,
+            tracking,
+            (tracking.experiment or DEFAULT_EXPERIMENT) if is_folder else options.source,
+            Path(options.source).resolve().name,
+        )
     return 0
 
 
@@ -93,7 +110,9 @@ def _run_rows(trials: list[Trial], targets: dict[str, float]) -> list[list[Any]]
             values = [result["best"], result["gap"], result["evaluations"], result["seconds"]["search"]]
             values += [cost if reached else None for reached, cost in costs]
         chosen = [trial.choices.get(key) for key in factors]
-        rows.append([trial.problem, trial.configuration, *chosen, trial.labels["seed"], trial.status, *values, trial.folder])
+        rows.append(
+            [trial.problem, trial.configuration, *chosen, trial.labels["seed"], trial.status, *values, trial.folder]
+        )
     return rows
 
 
@@ -102,13 +121,30 @@ def _blanked(rows: list[Any]) -> list[list[Any]]:
 
 
 def _problem_table(name: str, target: float, rows: list[Standing]) -> Table:
-    header = ["configuration", "runs", "median", "interval", "success", "evaluations\nto target", "seconds\nto target", "p against\nthe leader"]
+    header = [
+        "configuration",
+        "runs",
+        "median",
+        "interval",
+        "success",
+        "evaluations\nto target",
+        "seconds\nto target",
+        "p against\nthe leader",
+    ]
     lines = []
     for row in rows:
-        lost = ", ".join(f"{count} {kind}" for kind, count in (("failed", row.failed), ("missing", row.missing)) if count)
+        lost = ", ".join(
+            f"{count} {kind}" for kind, count in (("failed", row.failed), ("missing", row.missing)) if count
+        )
         measured = [_number(row.median), f"{_number(row.low)} to {_number(row.high)}", f"{row.success:.0%}"]
         measured += [_number(value, 3) for value in (row.expected_evaluations, row.expected_seconds, row.p_value)]
-        lines.append([row.configuration, f"{row.runs} ({lost})" if lost else str(row.runs), *(measured if row.rank == row.rank else [])])
+        lines.append(
+            [
+                row.configuration,
+                f"{row.runs} ({lost})" if lost else str(row.runs),
+                *(measured if row.rank == row.rank else []),
+            ]
+        )
     return _table(f"{name}, target {_number(target)}", header, lines)
 
 
@@ -139,8 +175,14 @@ def _log(output: Path, tracking: Tracking, experiment: str, name: str) -> None:
     uri = tracking_uri(tracking.uri)
     try:
         client, own = connect(uri), experiment_id(uri, experiment)
-        earlier = [run for run in client.search_runs([own], "tags.comparison != ''") if run.data.tags["comparison"] == name]
-        run = earlier[0] if earlier else client.create_run(own, tags={"comparison": name}, run_name=f"comparison of {name}")
+        earlier = [
+            run for run in client.search_runs([own], "tags.comparison != ''") if run.data.tags["comparison"] == name
+        ]
+        run = (
+            earlier[0]
+            if earlier
+            else client.create_run(own, tags={"comparison": name}, run_name=f"comparison of {name}")
+        )
         for pattern in ("summary.csv", "ranks.csv", "runs.csv", "*_convergence.p??", "*_time_to_target.p??"):
             for path in output.glob(pattern):
                 client.log_artifact(run.info.run_id, str(path))

@@ -44,7 +44,10 @@ class Trial:
 
 
 def read_trials(path: Path) -> list[Trial]:
-    trials = {folder.name: _read_trial(folder) for folder in sorted(manifest.parent for manifest in path.glob(f"*/{MANIFEST}"))}
+    trials = {
+        folder.name: _read_trial(folder)
+        for folder in sorted(manifest.parent for manifest in path.glob(f"*/{MANIFEST}"))
+    }
     for job in read_json(path / SWEEP)["jobs"] if (path / SWEEP).exists() else ():
         trials.setdefault(job["folder"], Trial(job["labels"], "missing", job["folder"]))
     if not trials:
@@ -72,7 +75,11 @@ def _labelled(trials: list[Trial]) -> list[Trial]:
         namesakes.setdefault(trial.labels["instance"], {}).setdefault(trial.labels["problem"], trial)
     names: dict[str, str] = {}
     for instance, problems in namesakes.items():
-        keys = [key for key in varying(trial.choices for trial in problems.values()) if key.startswith("problem.") and key != "problem.path"]
+        keys = [
+            key
+            for key in varying(trial.choices for trial in problems.values())
+            if key.startswith("problem.") and key != "problem.path"
+        ]
         for problem, trial in problems.items():
             name = f"{instance} {describe(trial.choices, keys)}".strip()
             names[problem] = f"{name} #{problem[:6]}" if name in names.values() else name

@@ -56,7 +56,11 @@ def choose_target(trials: list[Trial], gap: float | None) -> float:
 def standings(trials: list[Trial], target: float) -> list[Standing]:
     """Best first. Runs rank by their final value, and equal values by their evaluations to the target."""
     done = [trial for trial in trials if trial.result]
-    keys = [(final_energy(trial), cost if reached else math.inf) for trial in done for reached, cost in [trial.cost(target, "evaluations")]]
+    keys = [
+        (final_energy(trial), cost if reached else math.inf)
+        for trial in done
+        for reached, cost in [trial.cost(target, "evaluations")]
+    ]
     order = {key: place for place, key in enumerate(sorted(set(keys)))}
     rows, places = [], {}
     for name, group in by_configuration(trials).items():
@@ -66,11 +70,16 @@ def standings(trials: list[Trial], target: float) -> list[Standing]:
             places[name] = own
             _measure(rows[-1], [trial for trial in group if trial.result], target)
     measured = [row for row in rows if row.configuration in places]
-    for row, rank in zip(measured, stats.rankdata([np.median(places[row.configuration]) for row in measured]), strict=True):
+    for row, rank in zip(
+        measured, stats.rankdata([np.median(places[row.configuration]) for row in measured]), strict=True
+    ):
         row.rank = float(rank)
     measured.sort(key=lambda row: row.rank)
     if len(measured) > 1:
-        raw = [stats.mannwhitneyu(places[measured[0].configuration], places[row.configuration]).pvalue for row in measured[1:]]
+        raw = [
+            stats.mannwhitneyu(places[measured[0].configuration], places[row.configuration]).pvalue
+            for row in measured[1:]
+        ]
         for row, p_value in zip(measured[1:], stats.false_discovery_control(np.nan_to_num(raw, nan=1)), strict=True):
             row.p_value = float(p_value)
     return measured + [row for row in rows if row.configuration not in places]

@@ -69,7 +69,9 @@ class Catalogue:
             if name not in declared:
                 hint = suggestion(name, [*declared, *type(part).model_fields])
                 raise NoEffectError(key, f"with {' and '.join(part.names) or 'no ' + role}. {hint[:-1]}")
-            if (annotation := declared[name].annotation) is not declared[name].empty and not isinstance(annotation, str):
+            if (annotation := declared[name].annotation) is not declared[name].empty and not isinstance(
+                annotation, str
+            ):
                 given[name] = value if str(value).startswith("<") else checked(key, value, annotation)
         if len(part.names) == 1 and not is_source(part.names[0]):
             defaults = {name: parameter.default for name, parameter in declared.items()}
@@ -77,4 +79,6 @@ class Catalogue:
 
     def options(self, part: Part) -> Tree:
         """A part's options in the form that kernels take."""
-        return {name: np.array(v) if isinstance(v, list) else v for name, v in self.library.unstow(part.options).items()}
+        return {
+            name: np.array(v) if isinstance(v, list) else v for name, v in self.library.unstow(part.options).items()
+        }

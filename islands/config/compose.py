@@ -72,7 +72,9 @@ class Composer:
     def _parse(self, text: str) -> Override:
         key, equals, value = text.partition("=")
         if not equals and not text.startswith("~"):
-            raise InputError(f"'{redact(text)}' is not a setting. Write key=value, such as problem.path={redact(text)}.")
+            raise InputError(
+                f"'{redact(text)}' is not a setting. Write key=value, such as problem.path={redact(text)}."
+            )
         # Paths and names may hold characters that Hydra's grammar wants quoted.
         quoted = ",".join("'" + item.replace("'", "\\'") + "'" for item in value.split(","))
         try:
@@ -91,7 +93,9 @@ class Composer:
             if override.is_hydra_override():
                 found.hydra.append(text)
             elif override.is_sweep_override():
-                raise InputError(f"{redact(text)} gives several values. Add -m to sweep over them, or write a list as [a,b].")
+                raise InputError(
+                    f"{redact(text)} gives several values. Add -m to sweep over them, or write a list as [a,b]."
+                )
             elif override.is_delete():
                 found.values[key.replace("/", ".")] = None
             elif self.options(key) and isinstance(override.value(), str):
@@ -104,7 +108,9 @@ class Composer:
         texts = list(hydra)
         for group, option in groups.items():
             if option not in self.options(group):
-                raise InputError(f"{group}={option}: there is no such choice. {suggestion(option, self.options(group))}")
+                raise InputError(
+                    f"{group}={option}: there is no such choice. {suggestion(option, self.options(group))}"
+                )
             texts.append(f"{'' if group.partition('/')[0] in LISTED else '+'}{group}={option}")
         with hydra_errors():
             return self.loader.load_configuration(self.name, texts, RunMode.RUN)
@@ -133,7 +139,9 @@ class Composer:
             return values
         chosen, usual = flatten(self.compose(groups, {})), flatten(self.compose({}, {}))
         sections = tuple(f"{group.replace('/', '.')}." for group in groups)
-        return {key: value for key, value in chosen.items() if key.startswith(sections) or usual.get(key) != value} | values
+        return {
+            key: value for key, value in chosen.items() if key.startswith(sections) or usual.get(key) != value
+        } | values
 
 
 @cache

@@ -18,7 +18,18 @@ MAX_POPULATION_BYTES = 2**32
 _SHARED = ("name", "initial", "adapt", "tolerance", "islands", "epoch")
 _METROPOLIS = (*_SHARED, "moves", "schedule", "hot", "cold")
 KEYS = {
-    "ga": (*_SHARED, "population", "elites", "selection", "crossover", "mutation", "local_search", "survival", "stall", "restart"),
+    "ga": (
+        *_SHARED,
+        "population",
+        "elites",
+        "selection",
+        "crossover",
+        "mutation",
+        "local_search",
+        "survival",
+        "stall",
+        "restart",
+    ),
     "annealing": _METROPOLIS,
     "tempering": (*_METROPOLIS, "ladder", "replicas", "swap_interval"),
 }
@@ -46,9 +57,15 @@ def settle_group(given: Group, catalogue: Catalogue, horizon: int) -> tuple[Grou
         if len(part.names) > 1 and role in ("selection", "schedule"):
             raise InputError(f"algorithm.{role} takes one name, not several.")
         setattr(group, role, type(part)(**part.given() | catalogue.settle_options(role, part)))
-    seconds = LADDER_EPOCH_SECONDS / min(given.islands, 5) * (1 + (given.islands == 2)) if given.name == "tempering" else EPOCH_SECONDS
+    seconds = (
+        LADDER_EPOCH_SECONDS / min(given.islands, 5) * (1 + (given.islands == 2))
+        if given.name == "tempering"
+        else EPOCH_SECONDS
+    )
     units = horizon * catalogue.problem.evaluation_seconds(given.name) / unit_seconds
-    group.epoch = group.epoch or max(1, round(min(seconds / unit_seconds, units / (100 if catalogue.problem.own_code else 25))))
+    group.epoch = group.epoch or max(
+        1, round(min(seconds / unit_seconds, units / (100 if catalogue.problem.own_code else 25)))
+    )
     if group.swap_interval and not given.epoch:
         group.epoch = math.ceil(group.epoch / group.swap_interval) * group.swap_interval
     return group, migration
@@ -76,7 +93,9 @@ def _check_ga(group: Group, users: Tree, catalogue: Catalogue) -> None:
     if not group.selection.names:
         raise InputError("algorithm.selection cannot be none; `everyone` selects without pressure.")
     if group.survival != "generational":
-        refuse(users, ("elites",), f"with algorithm.survival={group.survival}, where no parent is lost to a worse child")
+        refuse(
+            users, ("elites",), f"with algorithm.survival={group.survival}, where no parent is lost to a worse child"
+        )
     if (group.elites or 0) >= group.population:
         raise InputError(f"algorithm.elites={group.elites} must be less than algorithm.population={group.population}.")
     if group.population * problem.space.size * problem.space.dtype().itemsize > MAX_POPULATION_BYTES:
@@ -94,7 +113,9 @@ def _check_ga(group: Group, users: Tree, catalogue: Catalogue) -> None:
         if part.final_probability is None and getattr(part, "final_rate", None) is None:
             refuse(users, (f"{role}.decay",), "without a final probability or rate")
     if not catalogue.takes("mutation", mutation, "rate"):
-        reason = f"with {' and '.join(mutation.names)}, which do not work gene by gene. Set algorithm.mutation.probability"
+        reason = (
+            f"with {' and '.join(mutation.names)}, which do not work gene by gene. Set algorithm.mutation.probability"
+        )
         refuse(users, ("mutation.rate", "mutation.final_rate"), reason)
     elif mutation.rate is None:
         mutation.rate = min(0.5, 1 / problem.space.size)

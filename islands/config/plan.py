@@ -35,7 +35,9 @@ class Plan:
         """For each island: its group's index, its group, and its own horizon."""
         groups = self.config.groups()
         horizons = island_horizons(groups, self.problem, self.config.horizon or 1)
-        return [(index, group, horizons[index]) for index, group in enumerate(groups) for _ in range(group.islands or 0)]
+        return [
+            (index, group, horizons[index]) for index, group in enumerate(groups) for _ in range(group.islands or 0)
+        ]
 
     def prepare(self) -> None:
         """Do the work on the instance that all islands share."""
@@ -54,7 +56,9 @@ class Plan:
         """What a checkpoint depends on besides the config, by the key that names it."""
         from_files = not any(name.startswith("<") for name in self.library.objects)
         settings = self.given.problem.model_extra or {}
-        parts = tuple(part for name, part in sorted(self.library.objects.items(), key=_by_label) if name != settings.get("source"))
+        parts = tuple(
+            part for name, part in sorted(self.library.objects.items(), key=_by_label) if name != settings.get("source")
+        )
         key = "problem.source" if "source" in settings else "problem.path"
         return {
             key: fingerprint(self.problem.identity(), containers=from_files),

@@ -35,7 +35,9 @@ def load_problem(settings: ProblemSettings, library: Library) -> Problem:
     for key in getattr(kind, "generated_by", ()):
         if key in given and "path" in given:
             raise NoEffectError(f"problem.{key}", "with problem.path")
-    return kind(**{key: checked(f"problem.{key}", library.unstow(value), known[key].annotation) for key, value in given.items()})
+    return kind(
+        **{key: checked(f"problem.{key}", library.unstow(value), known[key].annotation) for key, value in given.items()}
+    )
 
 
 def _refuse_unknown(given: dict[str, Any], known: list[str], kind: str) -> None:
@@ -50,7 +52,9 @@ def _custom(given: dict[str, Any], library: Library) -> Problem:
         raise InputError("problem=custom needs problem.source=file.py:name.")
     source = library.get(given["source"], "problem.source")
     if not isinstance(source, Objective):
-        raise InputError(f"problem.source: {given['source']} has no search space. Decorate it with @islands.objective(...).")
+        raise InputError(
+            f"problem.source: {given['source']} has no search space. Decorate it with @islands.objective(...)."
+        )
     return CustomProblem(source, library.unstow(checked("problem.params", given.get("params", {}), dict[str, Any])))
 
 

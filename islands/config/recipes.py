@@ -16,7 +16,11 @@ def ga_recipe(given: Group, problem: Problem, horizon: int) -> Tree:
     recipe = dict(recipe)
     for role in ("crossover", "mutation"):
         chosen = getattr(given, role).name
-        if chosen and chosen != recipe.get(role, {}).get("name") and _signature(recipe) not in getattr(given, role).names:
+        if (
+            chosen
+            and chosen != recipe.get(role, {}).get("name")
+            and _signature(recipe) not in getattr(given, role).names
+        ):
             recipe.pop(role, None)  # its options belong to an operator that is not in use
     return merged(_textbook(problem, horizon), recipe)
 

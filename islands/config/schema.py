@@ -190,7 +190,9 @@ def _explained(prefix: str = "") -> Iterator[None]:
     except ValidationError as error:
         first = error.errors()[0]
         # Pydantic also puts the branches of a union in the location.
-        path = [str(part) for part in first["loc"] if part not in ("str", "int", "float", "bool") and "[" not in str(part)]
+        path = [
+            str(part) for part in first["loc"] if part not in ("str", "int", "float", "bool") and "[" not in str(part)
+        ]
         message = first["msg"].removeprefix("Value error, ")
         if message.startswith("\0"):
             _, key, hint = message.split("\0")

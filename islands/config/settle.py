@@ -21,7 +21,10 @@ def settle(given: Config, catalogue: Catalogue, horizon: int | None = None) -> C
     _check_problem_settings(given, problem)
     groups = _sized_groups(given, problem)
     horizon = given.horizon or horizon or _horizon(given, groups, problem)
-    settled = [settle_group(group, catalogue, own) for group, own in zip(groups, island_horizons(groups, problem, horizon), strict=True)]
+    settled = [
+        settle_group(group, catalogue, own)
+        for group, own in zip(groups, island_horizons(groups, problem, horizon), strict=True)
+    ]
     groups = [group for group, _ in settled]
     if given.stop.epochs and not given.horizon:
         by_epochs = given.stop.epochs * sum(evaluations_per_epoch(group, problem) for group in groups)
@@ -72,7 +75,10 @@ def _horizon(given: Config, groups: list[Group], problem: Problem) -> int:
     if given.stop.seconds and not given.stop.epochs:
         speeds = [(group.islands or 0) / problem.evaluation_seconds(str(group.name)) for group in groups]
         return math.ceil(given.stop.seconds * share * sum(speeds))
-    return sum((group.islands or 0) * (group.replicas or 1) * problem.horizon(str(group.name)) // _thinning(group) for group in groups)
+    return sum(
+        (group.islands or 0) * (group.replicas or 1) * problem.horizon(str(group.name)) // _thinning(group)
+        for group in groups
+    )
 
 
 def _thinning(group: Group) -> int:
@@ -104,13 +110,19 @@ def _sized_groups(given: Config, problem: Problem) -> list[Group]:
         if given.islands == 1:
             raise InputError("algorithm=hybrid needs islands=2 or more.")
         populations = max(1, given.islands // 3) if given.islands else None
-        listed = [{"name": "ga", "islands": populations}, {"name": "tempering", "islands": populations and given.islands - populations}]  # type: ignore[operator]
+        listed = [
+            {"name": "ga", "islands": populations},
+            {"name": "tempering", "islands": populations and given.islands - populations},
+        ]  # type: ignore[operator]
     if not all(group.get("name") in KEYS for group in listed):
         raise InputError("Each of algorithm.groups needs a name: ga, annealing or tempering.")
     used = {key for group in listed for key in KEYS[group["name"]]}
     refuse(shared, tuple(set(shared) - used), "on any of algorithm.groups")
     groups = [
-        _sized(merged({key: shared[key] for key in shared if key in KEYS[own["name"]]} | {"epoch": given.epoch}, own), problem)
+        _sized(
+            merged({key: shared[key] for key in shared if key in KEYS[own["name"]]} | {"epoch": given.epoch}, own),
+            problem,
+        )
         for own in listed
     ]
     if given.islands not in (None, total := sum(group.islands or 0 for group in groups)):
@@ -142,7 +154,9 @@ def _migration(given: Migration, groups: list[Group], suited: Tree, catalogue: C
     topology = usual if given.topology is None else given.topology
     if topology == "none":
         for key in set(given.given()) - {"topology"}:
-            raise NoEffectError(f"migration.{key}", "with migration.topology=none" + ("" if given.topology else ", the default here"))
+            raise NoEffectError(
+                f"migration.{key}", "with migration.topology=none" + ("" if given.topology else ", the default here")
+            )
         return Migration(topology="none")
     if isinstance(topology, str):
         catalogue.find("topology", topology)

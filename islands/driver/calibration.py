@@ -31,7 +31,9 @@ def temperatures(group: Group, problem: Problem, reports: Sequence[Report]) -> t
     if group.hot and group.cold:
         return group.hot, group.cold
     if group.hot or group.cold:
-        return (group.hot, min(cold, group.hot / 10)) if group.hot else (max(hot, 10 * (group.cold or 0)), group.cold or 0)
+        return (
+            (group.hot, min(cold, group.hot / 10)) if group.hot else (max(hot, 10 * (group.cold or 0)), group.cold or 0)
+        )
     return hot, cold
 
 

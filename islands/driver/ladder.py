@@ -18,7 +18,18 @@ NOWHERE, FROM_HOT, FROM_COLD = range(3)
 class Ladder(Stateful):
     """Rung 0 is the hottest."""
 
-    saved = ("betas", "rungs", "headings", "round_trips", "exchanges", "rejections", "round", "tried", "chances", "cooling")
+    saved = (
+        "betas",
+        "rungs",
+        "headings",
+        "round_trips",
+        "exchanges",
+        "rejections",
+        "round",
+        "tried",
+        "chances",
+        "cooling",
+    )
 
     def __init__(self, group: Group, rng: Array) -> None:
         size = (group.islands or 1) * (group.replicas or 1)

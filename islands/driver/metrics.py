@@ -37,9 +37,15 @@ class Metrics(Stateful):
         return row
 
     def _rates(self, group: int, reports: Sequence[Report]) -> dict[str, float]:
-        totals = {key: [sum(column) for column in zip(*(r.tallies[key] for r in reports), strict=True)] for key in reports[0].tallies}
+        totals = {
+            key: [sum(column) for column in zip(*(r.tallies[key] for r in reports), strict=True)]
+            for key in reports[0].tallies
+        }
         before, self.totals[group] = self.totals[group], totals
-        recent = {key: [now - then for now, then in zip(tally, before.get(key, (0, 0)), strict=True)] for key, tally in totals.items()}
+        recent = {
+            key: [now - then for now, then in zip(tally, before.get(key, (0, 0)), strict=True)]
+            for key, tally in totals.items()
+        }
         by_role: dict[str, float] = defaultdict(float)
         for key, (uses, _) in recent.items():
             by_role[key.partition("/")[0]] += uses

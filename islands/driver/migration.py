@@ -30,7 +30,9 @@ class Migration:
         if any(report.emigrants for report in reports):
             for source, target in dict.fromkeys(map(tuple, self.edges(len(reports), self.rng))):
                 if not (0 <= source < len(reports) and 0 <= target < len(reports)):
-                    raise InputError(f"migration.topology gave the edge ({source}, {target}), but there are {len(reports)} islands.")
+                    raise InputError(
+                        f"migration.topology gave the edge ({source}, {target}), but there are {len(reports)} islands."
+                    )
                 if source != target:
                     offers[target] += reports[source].emigrants
         return [heapq.nsmallest(self.settings.size or 0, offer, key=lambda migrant: migrant[:2]) for offer in offers]

@@ -74,7 +74,9 @@ class Search:
         until = standing.seconds + seconds
         while not standing.stopped_by and not update.error:
             left = min(seconds, self.rules.seconds(self.polishing) - standing.seconds)
-            answer = self.crew.advance(Slice(self._take_orders(), self._limits(), self.rules.target, self.best.rank, left))
+            answer = self.crew.advance(
+                Slice(self._take_orders(), self._limits(), self.rules.target, self.best.rank, left)
+            )
             reports = [answer.reports[index] for index in range(len(self.counts))]
             self._absorb(answer, reports, update)
             if all(report.finished for report in reports):
@@ -131,7 +133,9 @@ class Search:
     def _worth_an_early_polish(self) -> bool:
         """With a target, a polish may end the run: try one after epochs 0, 1, 2, 4 ..., with at most half the work."""
         epoch, has_target = self.standing.epochs, len(self.rules.targets) > 1
-        return has_target and not epoch & (epoch - 1) and self.counts[-1] <= sum(self.counts[:-1]) and self._can_polish()
+        return (
+            has_target and not epoch & (epoch - 1) and self.counts[-1] <= sum(self.counts[:-1]) and self._can_polish()
+        )
 
     def _can_polish(self) -> bool:
         standing = self.standing
@@ -160,7 +164,12 @@ class Search:
         standing, problem, optimum = self.standing, self.plan.problem, self.plan.config.problem.optimum
         violation, energy, genes = standing.best
         value = math.nan if genes is None else problem.value(energy, genes)
-        row = {"epoch": standing.epochs, "evaluations": standing.evaluations, "seconds": standing.seconds, "best": value}
+        row = {
+            "epoch": standing.epochs,
+            "evaluations": standing.evaluations,
+            "seconds": standing.seconds,
+            "best": value,
+        }
         if isinstance(optimum, float):
             row["gap"] = gap(value, optimum, problem.sign)
         return row | ({"violation": violation} if problem.constrained else {})
@@ -168,7 +177,10 @@ class Search:
     def save(self) -> State:
         states = self.crew.save(self._take_orders())
         parts = {name: getattr(self, name).save() for name in _PARTS}
-        standings = {name: vars(getattr(self, name)) | {"best": list(getattr(self, name).best)} for name in ("before", "standing")}
+        standings = {
+            name: vars(getattr(self, name)) | {"best": list(getattr(self, name).best)}
+            for name in ("before", "standing")
+        }
         plain = {name: getattr(self, name) for name in _PLAIN} | {"counts": list(self.counts), "best": list(self.best)}
         return parts | standings | plain | {"islands": [states[index] for index in range(len(states))]}
 

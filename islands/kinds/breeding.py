@@ -102,7 +102,11 @@ class Breeder(Stateful):
         named = (group.crossover.names, group.mutation.names, searches)
         self.shares = tuple(Shares([label(name) for name in names], bool(group.adapt)) for names in named)
         self.rough = tuple(np.array([not part.polished for part in stage], np.bool_) for stage in self.stages[:2])
-        self.acting = [(part, self.marks.chosen[stage], tag) for stage, parts in enumerate(self.stages) for tag, part in enumerate(parts)]
+        self.acting = [
+            (part, self.marks.chosen[stage], tag)
+            for stage, parts in enumerate(self.stages)
+            for tag, part in enumerate(parts)
+        ]
         self.odds = tuple(shares.shares for shares in self.shares[:2])
         self.totals = tuple(shares.totals for shares in self.shares)
         self.scheduled = self.rates != self._rates_at(1)
@@ -119,7 +123,9 @@ class Breeder(Stateful):
             "mutation_rate": (mutation.rate, mutation.final_rate, mutation.decay),
         }
         return {
-            name: between(first, last, progress, decay or "linear") for name, (first, last, decay) in ends.items() if first is not None
+            name: between(first, last, progress, decay or "linear")
+            for name, (first, last, decay) in ends.items()
+            if first is not None
         }
 
     def select(self, progress: float) -> None:

@@ -114,7 +114,9 @@ class Evaluator:
         except (Exception, SystemExit) as error:
             raise _raised(error) from None
         if values.shape not in ((len(rows),), (len(rows), 1)):
-            raise EvaluationFailedError(f"returned shape {values.shape} for {len(rows)} candidates, not a value for each")
+            raise EvaluationFailedError(
+                f"returned shape {values.shape} for {len(rows)} candidates, not a value for each"
+            )
         scores[:, 0] = self.sign * values.ravel()
         return scores
 

@@ -66,7 +66,9 @@ class Host:
         except IslandsError as own:
             error = own
         except Exception:
-            error = UnattributedError(f"An operator or the objective raised an exception.\n{traceback.format_exc().rstrip()}")
+            error = UnattributedError(
+                f"An operator or the objective raised an exception.\n{traceback.format_exc().rstrip()}"
+            )
         reports = {index: island.report(work.to_beat, error is not None) for index, island in self.islands.items()}
         return Answer(reports, Stopwatch.seconds - compiled, error)
 

@@ -49,7 +49,14 @@ class Polisher(Island):
         self.asked = 0
         options = {"maxfun": MOST_GRADIENTS, "maxiter": MOST_GRADIENTS, "ftol": 1e-14, "gtol": 0, "maxcor": 30}
         with suppress(_PausedError):
-            minimize(self._slope, self.origin[self.free], jac=True, method="L-BFGS-B", bounds=Bounds(self.low, self.high), options=options)
+            minimize(
+                self._slope,
+                self.origin[self.free],
+                jac=True,
+                method="L-BFGS-B",
+                bounds=Bounds(self.low, self.high),
+                options=options,
+            )
             self.active = False
 
     def _slope(self, point: Array) -> tuple[float, Array]:

@@ -39,7 +39,9 @@ class Population(Island):
         self.generation = self.bred = self.scored = self.restarts = self.stalled = 0
         self.starting, self.spread = True, 0.0
         # Migrants would overrun a lone new population, so connected ones restart together, when told.
-        self.restarts_itself = group.restart and plan.config.stop.has_budget and plan.config.migration.topology == "none"
+        self.restarts_itself = (
+            group.restart and plan.config.stop.has_budget and plan.config.migration.topology == "none"
+        )
 
     @property
     def converged(self) -> bool:
@@ -139,7 +141,13 @@ class Population(Island):
         report.scores, report.tallies = brood.scores[brood.ranking[:1]], self.breeder.tallies()
         report.levels = {f"schedule/{name}": rate for name, rate in self.breeder.rates.items()}
         report.levels["rates/restarts"] = self.restarts
-        report.diversity = self.space.diversity(brood.members[brood.ranking[0]], brood.members[brood.ranking[:0:-1][:: self.size // 4 + 1]]) if self.size > 1 else 0.0
+        report.diversity = (
+            self.space.diversity(
+                brood.members[brood.ranking[0]], brood.members[brood.ranking[:0:-1][:: self.size // 4 + 1]]
+            )
+            if self.size > 1
+            else 0.0
+        )
         if not self.epoch:
             with np.errstate(invalid="ignore"):
                 report.samples = np.diff(brood.scores, axis=0)

@@ -45,7 +45,14 @@ class Replicas(Island):
         )
         available = {**self.resources, "rate": 1 / space.size, **catalogue.options(group.moves)}
         self.steppers = tuple(
-            Stepper(catalogue.find("moves", name), self.problem, self.scorer.measure, available, self.count, bool(group.adapt))
+            Stepper(
+                catalogue.find("moves", name),
+                self.problem,
+                self.scorer.measure,
+                available,
+                self.count,
+                bool(group.adapt),
+            )
             for name in group.moves.names
         )
         self.shares = Shares([label(name) for name in group.moves.names], bool(group.adapt))
@@ -53,7 +60,9 @@ class Replicas(Island):
         self.schedule, self.for_schedule = self._schedule()
 
         known = self.problem.temperatures(False) or group.ladder.temperatures or (group.hot and group.cold)
-        self.samples = np.full((0 if known and not self.problem.constrained else min(MOST_PROBES, horizon // 10), 2), np.nan)
+        self.samples = np.full(
+            (0 if known and not self.problem.constrained else min(MOST_PROBES, horizon // 10), 2), np.nan
+        )
         self.cycle = max(1, (horizon - len(self.samples) - self.count) // self.count)  # in one replica's steps
         short = min(LONGEST_STINT, max(1, self.cycle // STINTS_PER_CYCLE))
         self.stint = group.swap_interval * space.size if group.swap_interval else short
@@ -114,7 +123,9 @@ class Replicas(Island):
 
     def _probe(self) -> None:
         """One step of a descent, whose changes show the scale of the energy."""
-        self._run(self.probed % len(self.steppers), Stint(1, self.probed % self.space.size, self.space.size), FROZEN, 0, 1)
+        self._run(
+            self.probed % len(self.steppers), Stint(1, self.probed % self.space.size, self.space.size), FROZEN, 0, 1
+        )
         self.samples[self.probed] = self.chains.tally[[LAST_CHANGE, LAST_VIOLATION]]
         self.chains.tally[:] = 0
         self.probed += 1
@@ -155,7 +166,16 @@ class Replicas(Island):
         self.position, self.done = self.position + self.stint, 0
         if self.count > 1:
             parity = self.position // self.stint % 2
-            swap_neighbours(self.holders, self.rungs, self.chains.betas, self.chains.scores, self.ledger.values[PENALTY], self.cooling, parity, self.rng)
+            swap_neighbours(
+                self.holders,
+                self.rungs,
+                self.chains.betas,
+                self.chains.scores,
+                self.ledger.values[PENALTY],
+                self.cooling,
+                parity,
+                self.rng,
+            )
         if cycle_at(self.position, self.cycle)[0] > self.position - self.stint:
             self._end_cycle()
 
@@ -193,7 +213,9 @@ class Replicas(Island):
         report.tallies = {f"moves/{name}": tally for name, tally in self.shares.tallies().items()}
         report.tallies["acceptance"] = self.position * self.count, self.taken
         if self.group.name == "annealing":
-            report.levels["schedule/temperature"] = 1 / max(self.cooling, 1e-300) if self.steps and self.cooling else math.nan
+            report.levels["schedule/temperature"] = (
+                1 / max(self.cooling, 1e-300) if self.steps and self.cooling else math.nan
+            )
         if self.emigrants and (best := self.best()).genes is not None:
             coldest = self.holders[-1]
             energy, violation = chains.scores[coldest].tolist()

@@ -125,4 +125,6 @@ class Scorer(Stateful):
     def restore(self, state: State) -> None:
         if self.evaluator:
             self.evaluator.failures = state["failures"]
-            self.evaluator.cache = dict(zip(map(bytes, state["keys"]), map(tuple, state["scores"].tolist()), strict=True))
+            self.evaluator.cache = dict(
+                zip(map(bytes, state["keys"]), map(tuple, state["scores"].tolist()), strict=True)
+            )

@@ -28,12 +28,20 @@ class Stepper(Stateful):
     ) -> None:
         move = part if isinstance(part, Move) else Move(instantiate(part, available))
         self.style = (
-            "mutation" if move is not part else "trial" if not move.apply else "recount" if problem.constrained else "change"
+            "mutation"
+            if move is not part
+            else "trial"
+            if not move.apply
+            else "recount"
+            if problem.constrained
+            else "change"
         )
         self.memories = np.stack([move.new_memory(problem.space.size)] * replicas)
         apply, log_ratio = move.apply or nothing, move.log_ratio or nothing
         learn = move.learn if move.learn and adapt else nothing
-        self.loop = Loop(metropolis, move.propose, apply, log_ratio, learn, measure.kernel, problem.refresh, accept, self.style)
+        self.loop = Loop(
+            metropolis, move.propose, apply, log_ratio, learn, measure.kernel, problem.refresh, accept, self.style
+        )
         self.extras = (
             arguments(move.propose, 2 if self.style == "mutation" else 1, available),
             *(arguments(function, 2, available) for function in (apply, log_ratio, learn)),

@@ -46,7 +46,9 @@ def draw_convergence(folder: Path, problem: Problem, outcome: Outcome) -> None:
 def _draw_best(axes: Axes, history: Mapping[str, Array], unit: str) -> None:
     steps, best = history["evaluations"], history["best"]
     for index, name in enumerate(name for name in history if name.startswith("islands/best_")):
-        axes.step(steps, history[name], where="post", color="0.75", linewidth=0.8, label=None if index else "each island")
+        axes.step(
+            steps, history[name], where="post", color="0.75", linewidth=0.8, label=None if index else "each island"
+        )
     axes.step(steps, best, where="post", linewidth=2, marker="o" * (len(best) < 3), label="best so far")
     finite = best[np.isfinite(best)]
     if len(finite) and finite.min() > 0 and finite.max() > 100 * finite.min():

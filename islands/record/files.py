@@ -53,4 +53,6 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, float) and math.isnan(value):
         return None
-    return value if isinstance(value, bool | int | float | str | None) else getattr(value, "__name__", None) or str(value)
+    return (
+        value if isinstance(value, bool | int | float | str | None) else getattr(value, "__name__", None) or str(value)
+    )

@@ -84,7 +84,9 @@ def without_secrets(config: Config) -> Tree:
 
 def refuse_if_used(path: Path) -> None:
     if (path / MANIFEST).exists() or (path / SWEEP).exists():
-        raise InputError(f"output: {path} already holds a run. Choose another folder, or continue it with: islands resume {path}")
+        raise InputError(
+            f"output: {path} already holds a run. Choose another folder, or continue it with: islands resume {path}"
+        )
     if taken := [name for name in (*ARTIFACTS, CHECKPOINT) if (path / name).exists()]:
         raise InputError(f"output: {path} holds a {taken[0]}, which the run would overwrite. Choose another folder.")
 

@@ -65,7 +65,9 @@ class Recorder:
             write()
         except OSError as error:
             if not self.disk_is_failing:
-                self.note(f"Cannot write to {self.path}: {error.strerror}. The search goes on, and the last checkpoint stands.")
+                self.note(
+                    f"Cannot write to {self.path}: {error.strerror}. The search goes on, and the last checkpoint stands."
+                )
             self.disk_is_failing = True
 
     def write_result(self, plan: Plan, standing: Standing, started: float) -> Result:
@@ -76,7 +78,10 @@ class Recorder:
         details = problem.write(genes, self.path)
         if plan.config.pictures is not False and standing.stopped_by not in ("interrupted", "error"):
             self.draw(plan, Outcome(genes, value, details, read_history(self.path / HISTORY)))
-        notes = [*problem.notes, *(["No feasible solution was found: this one breaks the constraints least."] if violation else [])]
+        notes = [
+            *problem.notes,
+            *(["No feasible solution was found: this one breaks the constraints least."] if violation else []),
+        ]
         result = Result(
             best=value,
             sense=problem.sense,
@@ -89,14 +94,20 @@ class Recorder:
             failures=standing.failures,
             stopped_by=str(standing.stopped_by),
             seed=plan.config.seed,
-            seconds={"search": standing.seconds, "total": self.folder.manifest.get("seconds", 0) + time.time() - started},
+            seconds={
+                "search": standing.seconds,
+                "total": self.folder.manifest.get("seconds", 0) + time.time() - started,
+            },
             mlflow=self.mirror_address(),
             notes=notes,
             details=details,
             solution=problem.solution(genes),
             folder=self.path,
         )
-        write_json(self.path / RESULT, {"format": FORMAT, **{key: item for key, item in vars(result).items() if key != "folder"}})
+        write_json(
+            self.path / RESULT,
+            {"format": FORMAT, **{key: item for key, item in vars(result).items() if key != "folder"}},
+        )
         return result
 
     def draw(self, plan: Plan, outcome: Outcome) -> None:
@@ -114,7 +125,11 @@ class Recorder:
 
 def _log_row(plan: Plan, evaluation: Evaluation) -> dict[str, Any]:
     problem = plan.problem
-    row = {"value": problem.value(evaluation.energy, evaluation.genes), "status": evaluation.status, "seconds": evaluation.seconds}
+    row = {
+        "value": problem.value(evaluation.energy, evaluation.genes),
+        "status": evaluation.status,
+        "seconds": evaluation.seconds,
+    }
     row |= {"violation": evaluation.violation} if problem.constrained else {}
     inputs = named_values(problem.space.decode(evaluation.genes))
     return {f"x.{name}" if name in row else name: value for name, value in inputs.items()} | row

@@ -38,7 +38,7 @@ class Result:
         """A row for each kept epoch."""
         import pandas as pd
 
-        return pd.read_csv(self.folder / HISTORY, float_precision="round_trip")
+        return pd.read_csv(self.folder / HISTORY)
 
     def __repr__(self) -> str:
         shown = ("best", *(() if self.feasible else ("feasible", "violation")), "evaluations", "stopped_by")

@@ -62,7 +62,10 @@ def make_jobs(composer: Composer, planner: Planner, batch: Sequence[Sequence[str
     for key in varying(groups | flatten(values) for groups, values in drafts):
         if VENUE.fullmatch(key):
             raise InputError(f"{key} cannot vary within a sweep.")
-    jobs = [Job("", composer.compose(groups, values), {"groups": groups, "settings": flatten(values)}) for groups, values in drafts]
+    jobs = [
+        Job("", composer.compose(groups, values), {"groups": groups, "settings": flatten(values)})
+        for groups, values in drafts
+    ]
     ignored: dict[str, NoEffectError] = {}
     for job in sorted(jobs, key=lambda job: _problem_key(job.tree)):
         try:
@@ -90,7 +93,9 @@ def _check(job: Job, planner: Planner, ignored: dict[str, NoEffectError]) -> Non
             job.labels["settings"].pop(error.key, None)
             job.labels["groups"].pop(error.key.removesuffix(".name").replace(".", "/"), None)
     plan.check()
-    searched = {key: value for key, value in flatten(plan.given.model_dump(mode="json")).items() if not VENUE.fullmatch(key)}
+    searched = {
+        key: value for key, value in flatten(plan.given.model_dump(mode="json")).items() if not VENUE.fullmatch(key)
+    }
     name = re.sub(r"[^\w.-]+", "_", f"{plan.problem.name[:60]}_{plan.config.algorithm.name}_seed{plan.config.seed}")
     job.folder = f"{name}_{fingerprint(json.dumps(searched, sort_keys=True))[:10]}"
     job.tree = with_absolute_paths(_pruned(job.tree))
@@ -98,7 +103,11 @@ def _check(job: Job, planner: Planner, ignored: dict[str, NoEffectError]) -> Non
 
 
 def _pruned(tree: Any) -> Any:
-    return {key: value if key == "params" else _pruned(value) for key, value in tree.items() if value is not None} if isinstance(tree, dict) else tree
+    return (
+        {key: value if key == "params" else _pruned(value) for key, value in tree.items() if value is not None}
+        if isinstance(tree, dict)
+        else tree
+    )
 
 
 def name_jobs(jobs: Iterable[Job], sweep: str) -> None:
@@ -106,8 +115,16 @@ def name_jobs(jobs: Iterable[Job], sweep: str) -> None:
     jobs = list(jobs)
     factors = configuration_factors(job.choices for job in jobs)
     several = len({job.labels["instance"] for job in jobs}) > 1
-    of_problem = [key for key in varying(job.choices for job in jobs) if key.startswith("problem.") and key != "problem.path"]
+    of_problem = [
+        key for key in varying(job.choices for job in jobs) if key.startswith("problem.") and key != "problem.path"
+    ]
     for job in jobs:
         own = describe(job.choices, factors) or job.labels["algorithm"]
-        configuration = " ".join(filter(None, [job.labels["instance"] * several, describe(job.choices, of_problem), own]))
-        job.labels |= {"sweep": sweep, "configuration": configuration, "name": f"{configuration} seed={job.labels['seed']}"}
+        configuration = " ".join(
+            filter(None, [job.labels["instance"] * several, describe(job.choices, of_problem), own])
+        )
+        job.labels |= {
+            "sweep": sweep,
+            "configuration": configuration,
+            "name": f"{configuration} seed={job.labels['seed']}",
+        }

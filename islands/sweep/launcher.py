@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
@@ -13,7 +14,6 @@ from hydra.core.plugins import Plugins
 from hydra.core.utils import JobReturn, JobStatus
 from hydra.plugins.launcher import Launcher
 from hydra.types import HydraContext
-from omegaconf import OmegaConf, open_dict
 
 from ..config.compose import Composer, Overrides, hydra_errors
 from ..config.tree import Tree
@@ -32,8 +32,6 @@ from .runner import Runner
 
 class IslandsLauncher(Launcher):
     """Hands each batch of a sweeper's jobs to the sweep, and each job's best value back."""
-
-    __module__ = "hydra_plugins.islands"  # Hydra accepts plugins by this prefix alone
 
     def setup(self, *, hydra_context: Any, task_function: Any, config: Any) -> None:
         self.run_batch = task_function
@@ -76,7 +74,9 @@ class Sweep:
         if config.tracking.name == "mlflow":
             UPLOADER.start()
         self.stack.enter_context(self.interrupt.listening())
-        self.runner = self.stack.enter_context(closing(Runner(folder.path, config, self.planner, self.display, self.interrupt)))
+        self.runner = self.stack.enter_context(
+            closing(Runner(folder.path, config, self.planner, self.display, self.interrupt))
+        )
         return self.runner
 
     def finish(self) -> int:
@@ -87,7 +87,11 @@ class Sweep:
         finish_uploads(self.display, self.interrupt)
         self.stack.close()
         where, done = shlex.quote(str(runner.path)), len(runner.values)
-        print(f"{done:,} of {runner.total:,} jobs finished" + f" ({runner.skipped:,} of them earlier)" * bool(runner.skipped) + f", in {runner.path}")
+        print(
+            f"{done:,} of {runner.total:,} jobs finished"
+            + f" ({runner.skipped:,} of them earlier)" * bool(runner.skipped)
+            + f", in {runner.path}"
+        )
         for name, cause in runner.failures.values():
             self.display.note(f"Failed: {name}: {cause}")
         if self.interrupt.asked:
@@ -123,7 +127,11 @@ def _combinations(composer: Composer, texts: list[str]) -> list[list[str]]:
     """Hydra's own expansion. Its basic sweeper would also compose every job, which the sweep does anyway."""
     parsed = {override.key_or_group: override for override in map(composer.parse, texts)}
     with hydra_errors():
-        sizes = [sum(1 for _ in zip(range(MAX_JOBS + 1), own.sweep_iterator(), strict=False)) for own in parsed.values() if own.is_discrete_sweep()]
+        sizes = [
+            sum(1 for _ in zip(range(MAX_JOBS + 1), own.sweep_iterator(), strict=False))
+            for own in parsed.values()
+            if own.is_discrete_sweep()
+        ]
         if math.prod(sizes) > MAX_JOBS:
             raise InputError(f"A sweep is limited to {MAX_JOBS:,} jobs.")
         return BasicSweeper.split_arguments(list(parsed.values()), None)[0]
@@ -132,13 +140,15 @@ def _combinations(composer: Composer, texts: list[str]) -> list[list[str]]:
 def _run_sweeper(composer: Composer, config: Any, arguments: list[str], fixed: Overrides, sweep: Sweep) -> None:
     """Let another of Hydra's sweepers, such as Optuna's, choose the jobs."""
     output = str(fixed.values.get("output") or config.get("output") or fresh_path("sweep"))
-    with open_dict(config):
-        config.hydra.launcher = OmegaConf.create({"_target_": f"{IslandsLauncher.__module__}.IslandsLauncher"})
-        config.hydra.sweep.dir = output
-    Plugins.instance().register(IslandsLauncher)
-    with hydra_errors():
+    config.hydra.sweep.dir = output
+    launcher = IslandsLauncher()
+    launcher.setup(hydra_context=None, task_function=sweep.run_batch, config=config)
+    # Hydra loads launchers only from a top-level hydra_plugins package, which the wheel does not install.
+    with hydra_errors(), mock.patch.object(Plugins.instance(), "instantiate_launcher", return_value=launcher):
         context = HydraContext(composer.loader, Callbacks(config))
-        sweeper = Plugins.instance().instantiate_sweeper(hydra_context=context, task_function=sweep.run_batch, config=config)
+        sweeper = Plugins.instance().instantiate_sweeper(
+            hydra_context=context, task_function=sweep.run_batch, config=config
+        )
         sweeper.sweep([*(text for text in arguments if not text.startswith("output=")), f"output='{output}'"])
 
 

@@ -92,14 +92,18 @@ class Runner:
             cause = str(error) if isinstance(error, IslandsError) else repr(error)
             self.failures[job.folder] = job.labels["name"], redact(cause)
         self.display.fraction = (done := len(self.values) + len(self.failures)) / self.total
-        self.display.line = f"{done:,} of {self.total:,} jobs" + f" · {len(self.failures):,} failed" * bool(self.failures)
+        self.display.line = f"{done:,} of {self.total:,} jobs" + f" · {len(self.failures):,} failed" * bool(
+            self.failures
+        )
         self.changed.set()
 
     def _run_job(self, job: Job, venue: Venue, changes: Tree) -> None:
         started, path = time.time(), self.path / job.folder
         with self.planning:
             if (path / MANIFEST).exists():
-                venue_keys = {key: value for key, value in flatten(job.tree).items() if VENUE.fullmatch(key) and key != "output"}
+                venue_keys = {
+                    key: value for key, value in flatten(job.tree).items() if VENUE.fullmatch(key) and key != "output"
+                }
                 plan, folder = reopen(path, venue_keys | changes)
             else:
                 plan = self.planner.plan(with_changes(job.tree, changes))

@@ -8,7 +8,9 @@ from urllib.parse import quote
 
 DEFAULT_EXPERIMENT = "islands"
 _USER = re.compile(r"(?<=://)[^\s'\"]*@")
-_SECRET = re.compile(r"(?i)([?&;][\w.-]*(?:password|passwd|pwd|token|secret|key|sig|signature|credential)[\w.-]*=)[^&;\s'\"]+")
+_SECRET = re.compile(
+    r"(?i)([?&;][\w.-]*(?:password|passwd|pwd|token|secret|key|sig|signature|credential)[\w.-]*=)[^&;\s'\"]+"
+)
 
 
 def tracking_uri(setting: str | None) -> str:

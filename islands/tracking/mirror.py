@@ -19,7 +19,13 @@ from .store import connect, experiment_id
 from mlflow.entities import Metric, Param, RunTag  # isort: skip  # after `store` has silenced MLflow
 
 STATUSES = {"running": "RUNNING", "finished": "FINISHED", "interrupted": "KILLED", "failed": "FAILED"}
-RENAMED = {"best": "best/value", "gap": "best/gap", "violation": "best/violation", "seconds": "time/seconds", "epoch": "time/epoch"}
+RENAMED = {
+    "best": "best/value",
+    "gap": "best/gap",
+    "violation": "best/violation",
+    "seconds": "time/seconds",
+    "epoch": "time/epoch",
+}
 MARKER = "time/epoch"  # logged last in its row, so a step that has it is whole
 BATCH = 1000
 # The UI averages runs step by step, so one copy of the curve is logged at steps that all runs share.
@@ -36,7 +42,11 @@ class Mirror:
         own = experiment_id(uri, experiment)
         # A crash may have come between making the run and noting its id.
         found = self.client.search_runs([own], f"tags.`islands.id` = '{manifest['id']}'", max_results=1)
-        run = found[0] if found else self.client.create_run(own, self.started, {"islands.id": manifest["id"]}, manifest["name"])
+        run = (
+            found[0]
+            if found
+            else self.client.create_run(own, self.started, {"islands.id": manifest["id"]}, manifest["name"])
+        )
         self.run_id, self.params, self.status = run.info.run_id, set(run.data.params), run.info.status
         self.address = {"uri": redact(uri), "run_id": self.run_id}
         if known != self.address:
@@ -63,15 +73,26 @@ class Mirror:
 
     def _describe(self, manifest: dict[str, Any]) -> None:
         config = flatten(yaml.safe_load((self.folder / CONFIG).read_bytes()))
-        groups = {"problem": config["problem.kind"], "algorithm": config["algorithm.name"], "instance": manifest["instance"], "sense": manifest["sense"]}
+        groups = {
+            "problem": config["problem.kind"],
+            "algorithm": config["algorithm.name"],
+            "instance": manifest["instance"],
+            "sense": manifest["sense"],
+        }
         values = (config if manifest["planned"] else {}) | groups | manifest.get("groups", {})
         values |= {f"version.{name}": number for name, number in manifest["versions"].items()}
         params = [Param(_key(key), str(value)[:6000]) for key, value in values.items() if _key(key) not in self.params]
         # A param cannot change, so what a resumed run changed goes in tags.
-        tags = {f"now.{key}": value for key, value in config.items() if CHANGEABLE.fullmatch(key) and key in self.params and manifest.get("resumed")}
+        tags = {
+            f"now.{key}": value
+            for key, value in config.items()
+            if CHANGEABLE.fullmatch(key) and key in self.params and manifest.get("resumed")
+        }
         tags |= {key: manifest[key] for key in ("sweep", "configuration", "error") if manifest.get(key)}
         tags |= {"events": "\n".join(manifest["events"])} if manifest["events"] else {}
-        self.client.log_batch(self.run_id, params=params, tags=[RunTag(key, str(value)[-5000:]) for key, value in tags.items()])
+        self.client.log_batch(
+            self.run_id, params=params, tags=[RunTag(key, str(value)[-5000:]) for key, value in tags.items()]
+        )
         self.params |= {param.key for param in params}
         self.described = manifest  # type: ignore[assignment]
 
@@ -98,7 +119,9 @@ class Mirror:
             own = [Metric(ALIGNED, best, when, point) for point, best in self._aligned(step, row["best"])]
             if step > self.last_step and (is_kept(int(row["epoch"])) or (is_last and with_last)):
                 self.last_step, row["epoch"] = step, row.pop("epoch")
-                own += [Metric(_key(RENAMED.get(name, name)), float(cell), when, step) for name, cell in row.items() if cell]
+                own += [
+                    Metric(_key(RENAMED.get(name, name)), float(cell), when, step) for name, cell in row.items() if cell
+                ]
             if len(metrics) + len(own) > BATCH:
                 metrics = self._send(metrics)
             metrics += [metric for metric in own if math.isfinite(metric.value)]

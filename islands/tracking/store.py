@@ -11,8 +11,8 @@ from .address import quiet_environment
 
 os.environ.update(quiet_environment())
 
-from mlflow import MlflowClient  # noqa: E402
-from mlflow.exceptions import MlflowException  # noqa: E402
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
 
 
 def sqlite_path(uri: str) -> Path | None:

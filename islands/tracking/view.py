@@ -2,8 +2,22 @@
 
 from typing import Any
 
-SECTION = {"uuid": "islands", "name": "Mean over seeds", "display": True, "isReordered": True, "columns": 1, "cardHeight": 420}
-COLUMNS = ("metrics.`best/value`", "metrics.`best/gap`", "metrics.`time/seconds`", "params.`algorithm`", "params.`instance`", "params.`seed`")
+SECTION = {
+    "uuid": "islands",
+    "name": "Mean over seeds",
+    "display": True,
+    "isReordered": True,
+    "columns": 1,
+    "cardHeight": 420,
+}
+COLUMNS = (
+    "metrics.`best/value`",
+    "metrics.`best/gap`",
+    "metrics.`time/seconds`",
+    "params.`algorithm`",
+    "params.`instance`",
+    "params.`seed`",
+)
 
 
 def search_filter(sweep: str | None) -> str:

@@ -68,7 +68,9 @@ class FeatureSelection(Problem):
         header: bool | None = None,
     ) -> None:
         table = read_table(existing(path), encoding, DECIMAL_MARKS[decimal], header) if path else _bundled_table()
-        self.design = design_from(table, None if target is None else str(target), drop or (), keep or (), categorical or ())
+        self.design = design_from(
+            table, None if target is None else str(target), drop or (), keep or (), categorical or ()
+        )
         self.name, self.criterion, self.notes = table.path.stem, criterion, self.design.notes
         self.sense = "min" if criterion in ("bic", "aic") else "max"
         self.compiled = criterion != "cv"
@@ -110,7 +112,9 @@ class FeatureSelection(Problem):
     def prepare(self) -> None:
         if self.compiled:
             design = self.design
-            self.model = least_squares.regression_from(design.predictors, design.kept, design.target, self.cap, self.criterion)
+            self.model = least_squares.regression_from(
+                design.predictors, design.kept, design.target, self.cap, self.criterion
+            )
 
     def identity(self) -> Any:
         return tuple(self.design.names), self.design.predictors, self.design.target
@@ -143,7 +147,11 @@ class FeatureSelection(Problem):
         return 0.02 if not self.compiled else 4e-7 + 6e-10 * size**3 if algorithm == "ga" else 8e-8 + 7e-10 * size**2
 
     def horizon(self, algorithm: str) -> int:
-        return min(30 * self.space.size, 600) if not self.compiled else (300 if algorithm == "ga" else 2000) * self.space.size
+        return (
+            min(30 * self.space.size, 600)
+            if not self.compiled
+            else (300 if algorithm == "ga" else 2000) * self.space.size
+        )
 
     def temperatures(self, fixed_ladder: bool) -> tuple[float, float] | None:
         """Multiples of the price of one more predictor."""
@@ -182,10 +190,16 @@ class FeatureSelection(Problem):
             if self.compiled:
                 least_squares.price_toggles(x, fit, model, energies)
                 return energies
-            return np.array([energy(x ^ (np.arange(len(x)) == gene)) if ok else np.inf for gene, ok in enumerate(allowed)])
+            return np.array(
+                [energy(x ^ (np.arange(len(x)) == gene)) if ok else np.inf for gene, ok in enumerate(allowed)]
+            )
 
         genes = greedy_subset(method, self.space.size, self.cap, energy, toggled)
-        return {"value": self.value(energy(genes), genes), "seconds": clock() - started, "solution": self.solution(genes)}
+        return {
+            "value": self.value(energy(genes), genes),
+            "seconds": clock() - started,
+            "solution": self.solution(genes),
+        }
 
     def write(self, genes: Array, folder: Path) -> dict[str, Any]:
         rows, predictors = self.design.predictors.shape
@@ -200,16 +214,23 @@ class FeatureSelection(Problem):
             table = [("column", "coefficient"), ("(intercept)", details["intercept"]), *details["coefficients"].items()]
         write_csv(folder / "solution.csv", table if self.compiled else [[name] for name in ("column", *names)])
         if self.baselines:
-            methods = [method for method in METHODS if method != "backward" or not self.compiled or predictors <= rows - 2]
+            methods = [
+                method for method in METHODS if method != "backward" or not self.compiled or predictors <= rows - 2
+            ]
             details["baselines"] = found = {method: self._baseline(method) for method in methods}
-            lines = [(name, row["value"], row["seconds"], len(row["solution"]), ", ".join(row["solution"])) for name, row in found.items()]
+            lines = [
+                (name, row["value"], row["seconds"], len(row["solution"]), ", ".join(row["solution"]))
+                for name, row in found.items()
+            ]
             write_csv(folder / "baselines.csv", [("method", "value", "seconds", "predictors", "columns"), *lines])
         return details
 
     def summary(self, details: Mapping[str, Any]) -> list[tuple[str, str]]:
         lines = [("data", f"{details['rows']} rows, {details['predictors']} predictors")]
         for method, row in details.get("baselines", {}).items():
-            lines.append((method, f"{row['value']:.10g} with {len(row['solution'])} predictors, in {row['seconds']:.2g} s"))
+            lines.append(
+                (method, f"{row['value']:.10g} with {len(row['solution'])} predictors, in {row['seconds']:.2g} s")
+            )
         return lines
 
     def draw(self, figure: "Figure", outcome: Outcome) -> None:

@@ -37,7 +37,7 @@ def _refuse_unsupported(image: Image.Image, path: Path) -> None:
 
 def shapes(size: int) -> Array:
     """A test card: discs and a bar on a gradient."""
-    v, u = np.mgrid[0:1 : size * 1j, 0:1 : size * 1j]
+    v, u = np.mgrid[0 : 1 : size * 1j, 0 : 1 : size * 1j]
     card = 60 + 80 * u
     card[(u - 0.35) ** 2 + (v - 0.38) ** 2 < 0.06] = 210
     card[(u - 0.7) ** 2 + (v - 0.62) ** 2 < 0.03] = 40

@@ -49,7 +49,9 @@ def _use_edge(loose: Array, other: int) -> None:
 
 
 @kernel
-def split(cycles: Cycles, a: Array, b: Array, places_a: Array, places_b: Array, ends: Array, rng: Array) -> tuple[int, int]:
+def split(
+    cycles: Cycles, a: Array, b: Array, places_a: Array, places_b: Array, ends: Array, rng: Array
+) -> tuple[int, int]:
     """Walk at random, by edges of A and B in turn, and cut off each cycle as it closes.
 
     Returns the numbers of cycles and of A's differing edges, whose first cities go in `ends` in A's order.

@@ -84,4 +84,6 @@ def geo_radians(points: Array) -> Array:
 
 def on_unit_sphere(radians: Array) -> Array:
     latitude, longitude = radians.T
-    return np.column_stack([np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)])
+    return np.column_stack(
+        [np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)]
+    )

@@ -66,7 +66,15 @@ def _merit(draft: Draft, gain: float, counts: EdgeCounts) -> float:
 
 @kernel
 def _cross(
-    child: Array, mate: Array, bench: Bench, metric: Metric, near: Neighbours, counts: EdgeCounts, rng: Array, limit: int, blocks: bool
+    child: Array,
+    mate: Array,
+    bench: Bench,
+    metric: Metric,
+    near: Neighbours,
+    counts: EdgeCounts,
+    rng: Array,
+    limit: int,
+    blocks: bool,
 ) -> int:
     """Turn a copy of A into the best of up to `limit` children, if one is shorter. Returns how many were tried."""
     cycles, draft, chosen = bench.cycles, bench.draft, bench.chosen
@@ -115,7 +123,13 @@ class EdgeAssembly(Variation):
     saved = ("success", "blocks")
 
     def __init__(
-        self, brood: Brood, metric: Metric, near: Neighbours, rng: Array, survival: Survival, children: Annotated[int, Ge(1)] = 30
+        self,
+        brood: Brood,
+        metric: Metric,
+        near: Neighbours,
+        rng: Array,
+        survival: Survival,
+        children: Annotated[int, Ge(1)] = 30,
     ) -> None:
         size = brood.members.shape[1]
         self.brood, self.children = brood, children

@@ -71,7 +71,10 @@ class TravellingSalesman(Problem):
             self.name, self.instance = Path(path).stem, _read(existing(path), encoding, DECIMAL_MARKS[decimal])
         else:
             points = np.random.default_rng(instance).integers(10**6, size=(cities, 2)).astype(float)
-            self.name, self.instance = f"random{cities}", Instance(list(range(1, cities + 1)), Metric(EUC_2D, points), points)
+            self.name, self.instance = (
+                f"random{cities}",
+                Instance(list(range(1, cities + 1)), Metric(EUC_2D, points), points),
+            )
         kind, table = self.instance.metric
         self.site_of = _sites(self.instance.metric)  # for each row of the file, the first row at its location
         self.original = np.unique(self.site_of)  # each gene's row
@@ -98,7 +101,11 @@ class TravellingSalesman(Problem):
             metric = as_matrix(metric)
         if not self.closed:
             self.near = with_free_end(self.near)
-            free_end = np.pad(metric.table, (0, 1)) if metric.kind == MATRIX else np.vstack([metric.table, metric.table[0] * np.nan])
+            free_end = (
+                np.pad(metric.table, (0, 1))
+                if metric.kind == MATRIX
+                else np.vstack([metric.table, metric.table[0] * np.nan])
+            )
             metric = Metric(metric.kind, free_end)
         self.metric = metric
 
@@ -190,8 +197,12 @@ class TravellingSalesman(Problem):
             axes.set(xlabel="leg of the tour (the file has no coordinates)", ylabel="length")
         else:
             thickness = min(1.5, 40 / self.cities**0.5 + 0.1)
-            axes.plot(*self.instance.map[route].T, "-o", linewidth=thickness, markersize=2 * thickness * (self.cities < 3000))
+            axes.plot(
+                *self.instance.map[route].T, "-o", linewidth=thickness, markersize=2 * thickness * (self.cities < 3000)
+            )
             axes.set_aspect("equal", adjustable="datalim")
             for city, point in zip(self.instance.ids if len(rows) <= 60 else (), self.instance.map, strict=False):
-                axes.annotate(str(city)[:20], point, xytext=(3, 3), textcoords="offset points", size=7, parse_math=False)
+                axes.annotate(
+                    str(city)[:20], point, xytext=(3, 3), textcoords="offset points", size=7, parse_math=False
+                )
         self.title(figure, outcome)

@@ -42,7 +42,11 @@ def ga_recipes(cities: int, symmetric: bool, horizon: int) -> list[dict[str, Any
         "child_seconds": 4e-3 + 1.5e-7 * cities,
         "migration": {"interval": 1},
     }
-    memetic = {"population": min(population, 30), "local_search": "lin_kernighan", "child_seconds": 5e-5 + 1e-6 * cities}
+    memetic = {
+        "population": min(population, 30),
+        "local_search": "lin_kernighan",
+        "child_seconds": 5e-5 + 1e-6 * cities,
+    }
     if not symmetric:
         return [chained, memetic]
     return [assembly, chained, memetic] if affordable >= SMALLEST_POPULATION else [chained, assembly, memetic]

@@ -47,7 +47,9 @@ def read_tsplib(path: Path, encoding: str | None) -> Instance:
         matrix = _matrix(path, np.array(sections[needed]), size, header.get("EDGE_WEIGHT_FORMAT", "(none)"))
         drawn = sections.get("DISPLAY_DATA_SECTION") or sections.get("NODE_COORD_SECTION")
         ids, points = _points(path, drawn, size, 2) if drawn else ([], None)
-        return Instance(list(range(1, size + 1)), Metric(kind, matrix), None if points is None else points[np.argsort(ids)])
+        return Instance(
+            list(range(1, size + 1)), Metric(kind, matrix), None if points is None else points[np.argsort(ids)]
+        )
     ids, points = _points(path, sections[needed], size, 3 if name.endswith("3D") else 2)
     if kind == GEO:
         return Instance(ids, Metric(kind, geo_radians(points)), points[:, ::-1])
@@ -125,5 +127,10 @@ def _matrix(path: Path, weights: Array, size: int, layout: str) -> Array:
 
 
 def write_tour(path: Path, name: str, cities: list[int], comment: str) -> None:
-    header = [f"NAME : {' '.join(name.split())}.tour", f"COMMENT : {comment}", "TYPE : TOUR", f"DIMENSION : {len(cities)}"]
+    header = [
+        f"NAME : {' '.join(name.split())}.tour",
+        f"COMMENT : {comment}",
+        "TYPE : TOUR",
+        f"DIMENSION : {len(cities)}",
+    ]
     path.write_text("\n".join([*header, "TOUR_SECTION", *map(str, cities), "-1", "EOF", ""]), encoding="utf-8")

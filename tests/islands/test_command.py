@@ -56,10 +56,19 @@ def test_a_mistake_gives_one_message_and_starts_nothing(capsys, tmp_path, words,
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("problem", ["tsp", "image problem.size=24", "features", "function", "maxcut", "function problem.bits=8"])
+@pytest.mark.parametrize(
+    "problem", ["tsp", "image problem.size=24", "features", "function", "maxcut", "function problem.bits=8"]
+)
 def test_every_problem_runs_under_every_algorithm(capsys, problem, algorithm):
     pictured = algorithm == "hybrid"
-    words = [*f"problem={problem}".split(), f"algorithm={algorithm}", "stop.epochs=4", "epoch=4", *QUICK, f"pictures={pictured}"]
+    words = [
+        *f"problem={problem}".split(),
+        f"algorithm={algorithm}",
+        "stop.epochs=4",
+        "epoch=4",
+        *QUICK,
+        f"pictures={pictured}",
+    ]
     assert cli(*words, "output=out") == 0
     result = result_in("out")
     assert (result["format"], result["seed"], result["mlflow"]) == (1, 0, None)
@@ -81,10 +90,17 @@ OPTIONS = sorted(str(path.relative_to(ROOT / "conf").with_suffix("")) for path i
 @pytest.mark.parametrize("option", OPTIONS)
 def test_every_config_file_resolves_to_a_config_that_resolves_to_itself(capsys, tmp_path, option):
     group, _, name = option.rpartition("/")
-    context = {"algorithm/schedule": "algorithm=annealing", "algorithm/ladder": "algorithm=tempering", "archipelago": "problem=onemax"}.get(group, "")
+    context = {
+        "algorithm/schedule": "algorithm=annealing",
+        "algorithm/ladder": "algorithm=tempering",
+        "archipelago": "problem=onemax",
+    }.get(group, "")
     if name in ("sbx", "differential", "polynomial", "gaussian", "one_point", "k_point", "uniform", "flip"):
         context = "problem=onemax" if name == "flip" else "problem=function"
-    context += {"explicit": " algorithm.ladder.temperatures=[1,2]", "custom": f" problem.source={ROOT}/examples/knapsack.py:worth"}.get(name, "")
+    context += {
+        "explicit": " algorithm.ladder.temperatures=[1,2]",
+        "custom": f" problem.source={ROOT}/examples/knapsack.py:worth",
+    }.get(name, "")
     config = resolved(capsys, f"{group}={name}", *context.split())
     (tmp_path / "again.yaml").write_text(yaml.safe_dump(config))
     assert resolved(capsys, "-cd", tmp_path, "-cn", "again") == config
@@ -94,7 +110,11 @@ def test_the_defaults_of_the_textbook_operators(capsys):
     method = resolved(capsys, "algorithm/crossover=order")["algorithm"]
     assert (method["elites"], method["local_search"], method["selection"]["name"]) == (2, "lin_kernighan", "tournament")
     ladder = resolved(capsys, "algorithm=tempering", "islands=16")
-    assert (ladder["islands"], ladder["algorithm"]["replicas"], ladder["algorithm"]["ladder"]["name"]) == (16, 1, "adaptive")
+    assert (ladder["islands"], ladder["algorithm"]["replicas"], ladder["algorithm"]["ladder"]["name"]) == (
+        16,
+        1,
+        "adaptive",
+    )
 
 
 @pytest.mark.parametrize("preset", ["textbook_ga", "classic_tsp_ga", "logarithmic_annealing", "geometric_annealing"])
@@ -133,7 +153,12 @@ def test_names_stay_text_everywhere(capsys):
 
 def test_a_terminal_gets_a_live_display():
     ours, theirs = pty.openpty()
-    process = subprocess.Popen([*COMMAND, "problem=maxcut", "stop.seconds=1", *QUICK], stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm"})
+    process = subprocess.Popen(
+        [*COMMAND, "problem=maxcut", "stop.seconds=1", *QUICK],
+        stdout=theirs,
+        stderr=theirs,
+        env=os.environ | {"TERM": "xterm"},
+    )
     os.close(theirs)
     shown = b""
     with pytest.raises(OSError):  # how a terminal's end shows

@@ -1,8 +1,9 @@
 """A seed fixes the result, however the work is cut up or placed."""
 
 import numpy as np
+import pandas as pd
 import pytest
-from helpers import outcome, plan_for
+from helpers import cli, outcome, plan_for
 
 import islands
 from islands.driver.search import Search, Standing
@@ -24,7 +25,14 @@ def full_of_ties(x):
 
 
 def test_inline_one_worker_and_two_agree(run, algorithm):
-    settings = {"problem": {"cities": 150}, "algorithm": algorithm, "islands": 5, "epoch": 3, "stop": {"epochs": 12}, "seed": 3}
+    settings = {
+        "problem": {"cities": 150},
+        "algorithm": algorithm,
+        "islands": 5,
+        "epoch": 3,
+        "stop": {"epochs": 12},
+        "seed": 3,
+    }
     venues = ["inline", {"name": "local", "workers": 1}, {"name": "local", "workers": 2}]
     first, *others = [outcome(run("tsp", cluster=cluster, **settings).folder) for cluster in venues]
     assert others == [first, first]
@@ -76,12 +84,8 @@ def test_without_exchange_ten_epochs_of_ten_equal_one_of_a_hundred(run, algorith
 
 
 def test_the_resolved_config_repeats_a_timed_run(run):
-    from helpers import cli
-
     timed = run("maxcut", stop={"seconds": 0.3})
     epochs = int(timed.history["epoch"].iloc[-3])
     assert cli("-cd", timed.folder, "stop.seconds=null", f"stop.epochs={epochs}", "output=again") == 0
-    import pandas as pd
-
     again = pd.read_csv("again/history.csv")
     assert again["islands/best_0"].iloc[-1] == timed.history["islands/best_0"].iloc[-3]

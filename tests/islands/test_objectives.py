@@ -13,7 +13,12 @@ import islands
 from islands import Binary, Choice, Integer, Permutation, Real
 from islands.driver.search import Search, Standing
 
-SPACES = {"real": Real(-5, 5, size=6), "integer": Integer(-9, 9, size=6), "binary": Binary(30), "permutation": Permutation(9)}
+SPACES = {
+    "real": Real(-5, 5, size=6),
+    "integer": Integer(-9, 9, size=6),
+    "binary": Binary(30),
+    "permutation": Permutation(9),
+}
 
 
 def recording(space, function, **options):
@@ -112,7 +117,10 @@ def test_no_default_assumes_a_scale(run, algorithm):
     def glass(x, scale):
         return scale * ((2.0 * x - 1) * (couplings @ (2.0 * x - 1))).sum()
 
-    found = [run(glass, params={"scale": scale}, algorithm=algorithm, stop={"evaluations": 60_000}).best / scale for scale in (1.0, 1e-3, 1e6)]
+    found = [
+        run(glass, params={"scale": scale}, algorithm=algorithm, stop={"evaluations": 60_000}).best / scale
+        for scale in (1.0, 1e-3, 1e6)
+    ]
     assert found == pytest.approx([found[0]] * 3, rel=0.03)
 
 
@@ -123,7 +131,10 @@ def test_changing_the_argument_harms_nothing(run, algorithm, compiled):
         x[:] = 99
         return value
 
-    results = [run(islands.objective(SPACES["real"], compiled=compiled)(f), algorithm=algorithm, stop={"evaluations": 500}) for f in (vandal, lambda x: (x**2).sum())]
+    results = [
+        run(islands.objective(SPACES["real"], compiled=compiled)(f), algorithm=algorithm, stop={"evaluations": 500})
+        for f in (vandal, lambda x: (x**2).sum())
+    ]
     assert results[0].solution.tolist() == results[1].solution.tolist()
 
 
@@ -141,7 +152,14 @@ def cost(x):
 @pytest.mark.parametrize(("compiled", "cluster"), [(False, "inline"), (False, "local"), (True, "inline")])
 def test_an_exception_stops_the_run_with_its_input_or_is_skipped(tmp_path, capsys, algorithm, compiled, cluster):
     (tmp_path / "my.py").write_text(FAILING.format(compiled=compiled))
-    words = ["problem=custom", "problem.source=my.py:cost", f"algorithm={algorithm}", "stop.evaluations=4000", *QUICK, f"cluster={cluster}"]
+    words = [
+        "problem=custom",
+        "problem.source=my.py:cost",
+        f"algorithm={algorithm}",
+        "stop.evaluations=4000",
+        *QUICK,
+        f"cluster={cluster}",
+    ]
     assert cli(*words, "output=out") == 1
     message = capsys.readouterr().err
     assert "the solver diverged" in message
@@ -180,10 +198,21 @@ def test_an_infeasible_result_says_so(run, algorithm):
 
 @pytest.mark.parametrize("style", [{}, {"batch": True}, {"compiled": True}])
 def test_a_dict_of_variables(run, style):
-    space = {"rate": Real(1e-6, 1, log=True), "depth": Integer(1, 9), "kind": Choice([10, 20, 30]), "order": Permutation(3)}
+    space = {
+        "rate": Real(1e-6, 1, log=True),
+        "depth": Integer(1, 9),
+        "kind": Choice([10, 20, 30]),
+        "order": Permutation(3),
+    }
 
     def cost(x):
-        return np.log10(x["rate"] / 1e-3) ** 2 + abs(x["depth"] - 4) + (x["kind"] != 20) + x["order"][..., 0] * 2 + x["order"][..., 1]
+        return (
+            np.log10(x["rate"] / 1e-3) ** 2
+            + abs(x["depth"] - 4)
+            + (x["kind"] != 20)
+            + x["order"][..., 0] * 2
+            + x["order"][..., 1]
+        )
 
     best = run(islands.objective(space, **style)(cost), stop={"evaluations": 5000}).solution
     assert (best["depth"], best["kind"], best["order"].tolist()) == (4, 20, [0, 1, 2])
@@ -192,7 +221,14 @@ def test_a_dict_of_variables(run, style):
 
 def test_compiled_and_plain_objectives_give_one_result(run, algorithm):
     results = [
-        run(islands.objective(Real(0.1, 9, size=3, log=True), compiled=compiled)(lambda x, c=2.0: abs(x[0] - c) + x[1] + x[2]), algorithm=algorithm, stop={"evaluations": 900}, epoch=2)
+        run(
+            islands.objective(Real(0.1, 9, size=3, log=True), compiled=compiled)(
+                lambda x, c=2.0: abs(x[0] - c) + x[1] + x[2]
+            ),
+            algorithm=algorithm,
+            stop={"evaluations": 900},
+            epoch=2,
+        )
         for compiled in (False, True)
     ]
     assert results[0].best == pytest.approx(results[1].best, rel=1e-6)
@@ -212,7 +248,7 @@ def test_the_log_lists_every_evaluation(run):
 
     objective = islands.objective({"name": Choice(["=1+1", "b"]), "n": Integer(0, 2)})(cost)
     result = run(objective, islands=1, problem={"log_evaluations": True, "on_error": "skip"})
-    log = pd.read_csv(result.folder / "evaluations.csv")
+    log = pd.read_csv(result.folder / "evaluations.csv", keep_default_na=False)
     assert list(log) == ["name", "n", "value", "status", "seconds"]
     assert log["status"].value_counts().to_dict() == {"failed": 2, "nan": 2, "ok": 2}
     assert set(log["name"]) == {"'=1+1", "b"}
@@ -229,7 +265,9 @@ def test_the_polish_finishes_the_job_within_the_budget(run):
 
 def test_closures_and_neighbouring_files_reach_the_workers(run, tmp_path):
     offset = np.arange(3)
-    assert run(islands.objective(Integer(0, 5, size=3))(lambda x: abs(x - offset).sum()), cluster="local").solution.tolist() == [0, 1, 2]
+    assert run(
+        islands.objective(Integer(0, 5, size=3))(lambda x: abs(x - offset).sum()), cluster="local"
+    ).solution.tolist() == [0, 1, 2]
     (project := tmp_path / "project").mkdir()
     (project / "early_neighbour.py").write_text("def shift(x):\n    return x - 3\n")
     (project / "late_neighbour.py").write_text("POWER = 2\n")
@@ -237,7 +275,16 @@ def test_closures_and_neighbouring_files_reach_the_workers(run, tmp_path):
         "import islands, early_neighbour\n@islands.objective(islands.Integer(0, 9))\ndef cost(x, extra=0):\n"
         "    from late_neighbour import POWER\n    return early_neighbour.shift(x) ** POWER + extra\n"
     )
-    assert cli("problem=custom", "problem.source=project/my.py:cost", "problem.params.extra=5", "tracking=none", "output=out") == 0
+    assert (
+        cli(
+            "problem=custom",
+            "problem.source=project/my.py:cost",
+            "problem.params.extra=5",
+            "tracking=none",
+            "output=out",
+        )
+        == 0
+    )
     assert (result_in("out")["solution"], result_in("out")["best"]) == (3, 5)
 
 
@@ -250,7 +297,9 @@ def test_what_cannot_travel_fails_before_launch(run, tmp_path):
 
 def test_memory_is_flat_over_ten_thousand_generations():
     objective = islands.objective(Real(-5, 5, size=5))(lambda x: x[0])
-    search = Search(plan_for("islands=1", "algorithm.population=6", "epoch=100", "stop.epochs=110", objective=objective), Standing())
+    search = Search(
+        plan_for("islands=1", "algorithm.population=6", "epoch=100", "stop.epochs=110", objective=objective), Standing()
+    )
 
     def memory_after(epoch):
         while search.advance(0).standing.epochs < epoch:

@@ -75,7 +75,9 @@ def test_a_wrong_acceptance_rule_fails_that_test(tmp_path):
     assert worst_deviation(visits(search)[0], states, boltzmann(energies, 1.5)) > 4.5
 
 
-@pytest.mark.parametrize("layout", [["islands=4", "epoch=5"], ["islands=2", "algorithm.replicas=2", "epoch=4", "algorithm.swap_interval=2"]])
+@pytest.mark.parametrize(
+    "layout", [["islands=4", "epoch=5"], ["islands=2", "algorithm.replicas=2", "epoch=4", "algorithm.swap_interval=2"]]
+)
 def test_every_rung_matches_its_boltzmann_distribution(tmp_path, layout):
     problem, states, energies = graph(tmp_path, EDGES)
     temperatures = [6, 3, 1.5, 0.9]
@@ -90,21 +92,36 @@ def test_a_wrong_swap_rule_fails_that_test(tmp_path, monkeypatch):
     from islands.driver import ladder
 
     swap = ladder.swap_neighbours
-    monkeypatch.setattr(ladder, "swap_neighbours", lambda holders, rungs, betas, scores, *rest: swap(holders, rungs, betas, -scores, *rest))
+    monkeypatch.setattr(
+        ladder,
+        "swap_neighbours",
+        lambda holders, rungs, betas, scores, *rest: swap(holders, rungs, betas, -scores, *rest),
+    )
     problem, states, energies = graph(tmp_path, EDGES)
-    search = search_for(*problem, "algorithm=tempering", "algorithm.ladder.temperatures=[6,0.9]", "islands=2", "epoch=1")
-    assert worst_deviation(visits(search)[1], states, boltzmann(energies, 0.9)) > 5
+    search = search_for(
+        *problem,
+        "algorithm=tempering",
+        "algorithm.ladder.temperatures=[6,0.9]",
+        "islands=2",
+        "epoch=1",
+        "algorithm.moves=flip",
+    )
+    assert worst_deviation(visits(search, samples=10_000)[1], states, boltzmann(energies, 0.9)) > 5
 
 
 def test_as_beta_grows_the_mass_gathers_evenly_on_all_global_minima(tmp_path):
     problem, states, energies = graph(tmp_path, [(a, b, 1) for a, b in itertools.combinations(range(1, 5), 2)])
     minima = np.equal(energies, min(energies))
-    search = search_for(*problem, "algorithm=tempering", "algorithm.ladder.temperatures=[2,0.7,0.3,0.05]", "islands=4", "epoch=5")
+    search = search_for(
+        *problem, "algorithm=tempering", "algorithm.ladder.temperatures=[2,0.7,0.3,0.05]", "islands=4", "epoch=5"
+    )
     counts = visits(search)
     masses = [sum(counts[rung][state] for state in itertools.compress(states, minima)) / SAMPLES for rung in range(4)]
     assert masses == sorted(masses)
     assert masses[-1] == 1
-    assert [counts[3][state] / SAMPLES for state in itertools.compress(states, minima)] == pytest.approx([1 / 6] * 6, abs=0.04)
+    assert [counts[3][state] / SAMPLES for state in itertools.compress(states, minima)] == pytest.approx(
+        [1 / 6] * 6, abs=0.04
+    )
 
 
 @pytest.mark.parametrize("move", ["two_opt", "or_opt"])
@@ -114,7 +131,9 @@ def test_the_symmetric_tour_moves_sample_exactly(move):
     def cycle(tour):
         return frozenset(frozenset(edge) for edge in zip(tour, [*tour[1:], tour[0]], strict=True))
 
-    lengths = {cycle(tour): route_length(search.plan.problem.metric.table, tour) for tour in itertools.permutations(range(6))}
+    lengths = {
+        cycle(tour): route_length(search.plan.problem.metric.table, tour) for tour in itertools.permutations(range(6))
+    }
     assert worst_deviation(visits(search, cycle)[0], list(lengths), boltzmann(list(lengths.values()), 4e5)) < 4.5
 
 
@@ -137,7 +156,9 @@ def test_a_hastings_correction_restores_the_balance():
         search = search_for(*HELD[:-1], "epoch=150", "algorithm.cold=1", objective=height)
         island = search.crew.islands[0]
         island.steppers = (Stepper(move, island.problem, island.scorer.measure, island.resources, 1, False),)
-        return worst_deviation(visits(search, samples=2000)[0], [(level,) for level in range(5)], boltzmann(np.arange(5) / 2, 1))
+        return worst_deviation(
+            visits(search, samples=2000)[0], [(level,) for level in range(5)], boltzmann(np.arange(5) / 2, 1)
+        )
 
     assert deviation(islands.Move(propose, apply, log_ratio)) < 4.5 < deviation(islands.Move(propose, apply))
 
@@ -145,7 +166,9 @@ def test_a_hastings_correction_restores_the_balance():
 def test_the_ladder_tunes_itself_towards_equal_rejection(run):
     def unevenness(ladder):
         method = {"name": "tempering", "ladder": ladder, "hot": 20, "cold": 0.8}
-        history = run("maxcut", problem={"nodes": 60}, algorithm=method, islands=8, epoch=5, stop={"epochs": 3000}).history
+        history = run(
+            "maxcut", problem={"nodes": 60}, algorithm=method, islands=8, epoch=5, stop={"epochs": 3000}
+        ).history
         return history.filter(regex=r"exchange/swap_\d").tail(200).mean().std()
 
     assert unevenness("adaptive") < 0.5 * unevenness("geometric")

@@ -20,7 +20,9 @@ def shares(select, energies, *extras):
 def test_the_textbook_weights():
     fitness = [int(bits, 2) for bits in ("011", "001", "110", "010")]
     assert weights(-np.array(fitness), True) == pytest.approx([3 / 12, 1 / 12, 6 / 12, 2 / 12])
-    assert shares(selection.roulette, -np.array(fitness), np.zeros(4), True) == pytest.approx(np.divide(fitness, 12), abs=0.01)
+    assert shares(selection.roulette, -np.array(fitness), np.zeros(4), True) == pytest.approx(
+        np.divide(fitness, 12), abs=0.01
+    )
 
 
 def test_eight_adjusted_r2_values():

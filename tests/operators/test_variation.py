@@ -15,7 +15,9 @@ SPACES = {
     "numeric": [
         lambda size: islands.Real(-1, 2, size),
         lambda size: islands.Integer(-2, 3, size),
-        lambda size: Mixed({"a": islands.Choice("a b c".split(), size), "b": islands.Real(1, 9, log=True), "c": islands.Integer(4, 4)}),
+        lambda size: Mixed(
+            {"a": islands.Choice(["a", "b", "c"], size), "b": islands.Real(1, 9, log=True), "c": islands.Integer(4, 4)}
+        ),
     ],
 }
 CASES = [
@@ -89,12 +91,25 @@ def test_schedules_follow_their_formulas():
     assert schedules.geometric(n, 10, 2, 0.5)[[0, 2]] == pytest.approx([0.5, 2])
     assert schedules.logarithmic(n, 10, 2, 0.5, 3) == pytest.approx(np.log(n + 1) / 3)
     assert 1 / schedules.linear(n, 10, 2, 0.5) == pytest.approx([2, 1.85, 0.5])
-    assert [schedules.cycle_at(step, 10) for step in (0, 9, 10, 29, 30)] == [(0, 10), (0, 10), (10, 20), (10, 20), (30, 40)]
+    assert [schedules.cycle_at(step, 10) for step in (0, 9, 10, 29, 30)] == [
+        (0, 10),
+        (0, 10),
+        (10, 20),
+        (10, 20),
+        (30, 40),
+    ]
 
 
 @given(st.integers(0, 2**32))
 def test_a_mixed_space_encodes_what_it_decodes(seed):
-    space = Mixed({"p": islands.Permutation(5), "c": islands.Choice([None, (1, 2), "x"]), "b": islands.Binary(3), "i": islands.Integer(1, 9)})
+    space = Mixed(
+        {
+            "p": islands.Permutation(5),
+            "c": islands.Choice([None, (1, 2), "x"]),
+            "b": islands.Binary(3),
+            "i": islands.Integer(1, 9),
+        }
+    )
     genes = np.zeros(space.size)
     space.sample(genes, stream(seed))
     x = space.decode(genes)
@@ -104,7 +119,15 @@ def test_a_mixed_space_encodes_what_it_decodes(seed):
 
 
 @pytest.mark.parametrize(
-    "make", [lambda: islands.Real(1, 0), lambda: islands.Real(0, 1, log=True), lambda: islands.Integer(0, 1.5), lambda: islands.Binary(0), lambda: islands.Choice([]), lambda: islands.Real(0, np.inf)]
+    "make",
+    [
+        lambda: islands.Real(1, 0),
+        lambda: islands.Real(0, 1, log=True),
+        lambda: islands.Integer(0, 1.5),
+        lambda: islands.Binary(0),
+        lambda: islands.Choice([]),
+        lambda: islands.Real(0, np.inf),
+    ],
 )
 def test_impossible_spaces_are_refused(make):
     with pytest.raises(islands.InputError):

@@ -15,7 +15,7 @@ RUNS = {
     "ga": ["problem.cities=500", "algorithm.population=20", "islands=3", "epoch=8"],
     "annealing": ["problem.cities=100", "islands=3", "migration=ring", "migration.interval=7", "epoch=5000"],
     "tempering": ["problem.cities=100", "islands=5", "epoch=3000"],
-    "hybrid": ["problem=function", "islands=5", "epoch=300", "problem.name=rosenbrock", "problem.dimensions=60"],
+    "hybrid": ["problem=function", "islands=5", "epoch=100", "problem.name=rosenbrock", "problem.dimensions=60"],
 }
 
 
@@ -45,7 +45,9 @@ def disturb(words, folder, faults, rng, cluster=None):
     environment = cluster.environment if cluster else None
     driver, struck = spawn(*words, *venue, f"output={folder}", env=environment), []
     try:
-        for fault, epoch in zip(faults, sorted(rng.choice(range(1, EPOCHS * 2 // 3), len(faults), replace=False)), strict=True):
+        for fault, epoch in zip(
+            faults, sorted(rng.choice(range(1, EPOCHS * 2 // 3), len(faults), replace=False)), strict=True
+        ):
             owner = cluster.process.pid if cluster else driver.pid
             if not reach(driver, folder, max(epoch, last_epoch(folder) + 1)) or not (workers := workers_under(owner)):
                 break

@@ -1,0 +1,59 @@
+import argparse
+import os
+import platform
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+from .harness import Bench
+
+SECTIONS = {
+    "ga": "ga:throughput",
+    "annealing": "maxcut:annealing",
+    "tempering": "maxcut:tempering",
+    "features": "features:subsets",
+    "python": "objectives:time_to_target",
+    "overhead": "objectives:overhead",
+    "image": "image:restoration",
+    "tsp-annealing": "tsp:annealing",
+    "tsp-optimum": "tsp:time_to_optimum",
+    "tsp-timed": "tsp:under_a_time_limit",
+    "tsp-small": "tsp:small_instances",
+    "tsp-large": "tsp:large_instances",
+    "workers": "system:two_workers",
+    "start": "system:start_up",
+    "recording": "system:recording",
+    "driver": "system:driver_cost",
+    "sweep": "system:sweeps",
+    "sizes": "system:every_problem",
+}
+
+parser = argparse.ArgumentParser(
+    "scripts/benchmark", description="Time islands beside its peers. All of it takes about an hour."
+)
+parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of: {', '.join(SECTIONS)}")
+parser.add_argument("--seeds", type=int, default=5, help="runs behind each median")
+parser.add_argument(
+    "--data",
+    type=Path,
+    default=Path(__file__).resolve().parents[3] / "shared" / "data",
+    help="a folder with tsplib/, gset/, tables/ and images/",
+)
+options = parser.parse_args()
+if unknown := set(options.sections) - set(SECTIONS):
+    parser.error(f"no section {min(unknown)}")
+
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+print(
+    f"{os.cpu_count()} CPUs, {platform.machine()}, Python {platform.python_version()}. Medians of {options.seeds} seeds, with their range."
+)
+with tempfile.TemporaryDirectory() as scratch:
+    bench = Bench(options.data.resolve(), Path(scratch), range(1, options.seeds + 1))
+    os.chdir(scratch)
+    for section in options.sections or SECTIONS:
+        print(f"\n{section}", flush=True)
+        module, function = SECTIONS[section].split(":")
+        try:
+            getattr(import_module(f"benchmarks.{module}"), function)(bench)
+        except FileNotFoundError as error:
+            print(f"  skipped: {error}")

@@ -1,0 +1,104 @@
+"""Evaluations a second for a population of 200 on one core."""
+
+import random
+
+import numpy as np
+import pygmo
+from deap import tools
+from pymoo.algorithms.soo.nonconvex.ga import GA
+from pymoo.optimize import minimize
+from pymoo.problems import get_problem
+
+from .harness import rates, timed, versus
+
+POPULATION, BITS = 200, 1000
+
+
+class OneMax:
+    def fitness(self, x):
+        return [-x.sum()]
+
+    def get_bounds(self):
+        return [0] * BITS, [1] * BITS
+
+    def get_nix(self):
+        return BITS
+
+
+def pygmo_rate(problem, generations, seed, **operators):
+    population = pygmo.population(problem, POPULATION, seed=seed)
+    return (
+        POPULATION
+        * generations
+        / timed(pygmo.algorithm(pygmo.sga(generations, cr=0.9, param_s=3, seed=seed, **operators)).evolve, population)[
+            0
+        ]
+    )
+
+
+def deap_rate(seed, generations=100):
+    class Member(list):
+        pass
+
+    def evolve():
+        for _ in range(generations):
+            children = [Member(parent) for parent in tools.selTournament(members, POPULATION, 3)]
+            for first, second in zip(children[::2], children[1::2], strict=True):
+                if random.random() < 0.9:
+                    tools.cxOnePoint(first, second)
+            for child in children:
+                child[random.randrange(BITS)] ^= 1
+                child.fitness = sum(child)
+            members[:] = children
+
+    random.seed(seed)
+    members = [Member(row) for row in np.random.default_rng(seed).integers(2, size=(POPULATION, BITS)).tolist()]
+    for member in members:
+        member.fitness = sum(member)
+    return POPULATION * generations / timed(evolve)[0]
+
+
+def pymoo_rate(seed, generations=50):
+    return (
+        POPULATION
+        * generations
+        / timed(
+            minimize,
+            get_problem("rastrigin", n_var=100),
+            GA(POPULATION, eliminate_duplicates=False),
+            ("n_gen", generations),
+            seed=seed,
+        )[0]
+    )
+
+
+def throughput(bench):
+    def ours(name, dimensions, crossover, generations):
+        method = {"population": POPULATION, "crossover": crossover}
+        return rates(
+            bench.runs(
+                "function",
+                problem={"name": name, "dimensions": dimensions},
+                algorithm=method,
+                islands=1,
+                stop={"evaluations": POPULATION * generations},
+            )
+        )
+
+    peers = {
+        "pygmo": [
+            pygmo_rate(OneMax(), 300, seed, m=1 / BITS, crossover="single", mutation="uniform") for seed in bench.seeds
+        ],
+        "DEAP": [deap_rate(seed) for seed in bench.seeds],
+    }
+    versus("OneMax, 1,000 bits", ours("onemax", BITS, "one_point", 300), peers, "evaluations/s", 20)
+    peers = {
+        "pygmo": [
+            pygmo_rate(
+                pygmo.rastrigin(100), 500, seed, m=0.01, eta_c=15, param_m=20, crossover="sbx", mutation="polynomial"
+            )
+            for seed in bench.seeds
+        ],
+        "pymoo": [pymoo_rate(seed) for seed in bench.seeds],
+    }
+    versus("SBX, Rastrigin d=100", ours("rastrigin", 100, "sbx", 500), peers, "evaluations/s", 3)

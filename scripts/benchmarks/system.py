@@ -1,0 +1,177 @@
+"""The framework itself: workers, start-up, recording, the driver and sweeps."""
+
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from .harness import TWO_WORKERS, figure, rates, timed
+
+PLAIN = ["cluster=inline", "tracking=none"]
+
+
+def command(*words, check=True, **environment):
+    line = [sys.executable, "-m", "islands", *map(str, words)]
+    return timed(subprocess.run, line, check=check, capture_output=True, env=os.environ | environment)[0]
+
+
+def two_workers(bench):
+    for algorithm, epochs in (("ga", 100), ("tempering", 100)):
+        settings = {
+            "problem": {"cities": 2500},
+            "algorithm": algorithm,
+            "tracking": "mlflow",
+            "stop": {"epochs": epochs},
+        }
+        bench.run("tsp", **settings | {"stop": {"epochs": 1}})
+        pairs = [
+            [
+                bench.run("tsp", cluster=TWO_WORKERS | {"workers": workers}, seed=seed, **settings).seconds["search"]
+                for workers in (1, 2)
+            ]
+            for seed in bench.seeds
+        ]
+        figure(f"{algorithm}, two workers against one", [one / two for one, two in pairs], "times", 1.7)
+
+
+def start_up(bench):
+    trivial = ["problem.cities=50"]
+    with tempfile.TemporaryDirectory() as cache:
+        cold, warm = (command(*trivial, "tracking=none", ISLANDS_CACHE_DIR=cache) for _ in range(2))
+    figure("compiling on the first run, with two workers", [cold - warm], "s", at_most=20)
+    for label, words, limit in (
+        ("with Ray and MLflow", trivial, 6),
+        ("inline without tracking", trivial + PLAIN, 1.5),
+        ("--help", ["--help"], 1),
+        ("a config error", ["algorithm/crossover=sbx"], 1),
+    ):
+        command(*words, check=False)
+        figure(label, [command(*words, check=False) for _ in bench.seeds], "s", at_most=limit)
+
+
+def recording(bench):
+    cases = {
+        "pr1002": ("tsp", {"path": bench.file("tsplib/pr1002.tsp")}, 1200),
+        "512x512": ("image", {"path": bench.file("images/camera.png"), "noise": 20}, 200),
+    }
+    for name, (kind, problem, epochs) in cases.items():
+        settings = {
+            "problem": problem,
+            "algorithm": "tempering",
+            "islands": 16,
+            "cluster": TWO_WORKERS,
+            "stop": {"epochs": epochs // 4 if kind == "tsp" else epochs},
+        }
+        bench.run(kind, **settings | {"tracking": "mlflow", "stop": {"epochs": 1}})
+        costs = []
+        for seed in bench.seeds:
+            bare, full = rates(
+                [
+                    bench.run(kind, seed=seed, **settings | own)
+                    for own in ({"checkpoint": {"seconds": 1e9}}, {"tracking": "mlflow"})
+                ]
+            )
+            costs.append(100 * (1 - full / bare))
+        figure(f"{name}, 16 replicas: cost of checkpoints and tracking", costs, "%", at_most=3)
+    for epochs in (2000, 20_000):
+        store = Path(f"long{epochs}.db").absolute()
+        peak = peak_memory(
+            "problem=maxcut",
+            "algorithm=tempering",
+            "epoch=10",
+            "pictures=false",
+            f"stop.epochs={epochs}",
+            "cluster=inline",
+            f"tracking.uri=sqlite:///{store}",
+        )[1]
+        figure(f"{epochs:,} epochs, {count(store, 'metrics'):,} MLflow rows, peak memory", [peak], "MiB")
+
+
+def count(store, rows):
+    with closing(sqlite3.connect(store)) as database:
+        return database.execute(f"select count(*) from {rows}").fetchone()[0]
+
+
+def peak_memory(*words):
+    """Seconds, and the driver's own peak in MiB."""
+    program = "import sys, re, islands.cli as c; c.entry(); print(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1])"
+    taken, output = timed(subprocess.check_output, [sys.executable, "-c", program, *words], stderr=subprocess.DEVNULL)
+    return taken, int(output.split()[-1]) / 1024
+
+
+def driver_cost(bench, epochs=300):
+    for islands in (16, 64, 256):
+        for algorithm in ("ga", "tempering"):
+            settings = {
+                "problem": {"dimensions": 100},
+                "algorithm": algorithm,
+                "islands": islands,
+                "epoch": 1,
+                "cluster": TWO_WORKERS,
+            }
+            spent = []
+            for length in (10, 10 + epochs):
+                started = time.process_time()
+                bench.run("function", stop={"epochs": length}, horizon=islands * 1000, **settings)
+                spent.append(time.process_time() - started)
+            figure(
+                f"{islands} islands, {algorithm}: the driver's CPU time an epoch",
+                [1e3 * (spent[1] - spent[0]) / epochs],
+                "ms",
+            )
+
+
+def sweeps(bench):
+    job = ["-m", "problem=maxcut"]
+    command(*job[1:], *PLAIN, "stop.epochs=1")
+    store = Path("sweep.db").absolute()
+    taken, _ = peak_memory(*job, "seed=range(200)", "stop.seconds=1", "output=sweep", f"tracking.uri=sqlite:///{store}")
+    searching = sum(json.loads(path.read_bytes())["seconds"]["search"] for path in Path("sweep").glob("*/result.json"))
+    figure(
+        "200 jobs of 1 s, share of the cores' time spent searching", [100 * searching / taken / os.cpu_count()], "%", 85
+    )
+    figure("whole MLflow runs", [count(store, "runs where status = 'FINISHED'")], at_least=200)
+    for jobs in (200, 2000):
+        taken, peak = peak_memory(
+            *job, f"seed=range({jobs})", "stop.epochs=1", "epoch=10", f"output=sweep{jobs}", "tracking=none"
+        )
+        figure(f"{jobs:,} short jobs in {taken:.0f} s, the driver's peak memory", [peak], "MiB")
+
+
+def every_problem(bench):
+    """Each problem under each algorithm for a second, at a usual size and ten times that, both ways in."""
+
+    def table(columns):
+        rng = np.random.default_rng(columns)
+        x = rng.normal(size=(2000, columns))
+        pd.DataFrame(x).add_prefix("x").assign(y=x[:, :10].sum(axis=1) + rng.normal(size=2000)).to_csv(
+            f"table{columns}.csv", index=False
+        )
+        return f"table{columns}.csv"
+
+    sizes = {
+        "tsp": ("cities", 700, 7000),
+        "maxcut": ("nodes", 1500, 15_000),
+        "function": ("dimensions", 40, 400),
+        "image": ("size", 300, 950),
+        "features": ("path", table(60), table(600)),
+    }
+    for kind, (key, *values) in sizes.items():
+        for algorithm in ("ga", "annealing", "tempering", "hybrid"):
+            for value in values:
+                result = bench.run(kind, problem={key: value}, algorithm=algorithm, stop={"seconds": 1})
+                whole = command(
+                    f"problem={kind}", f"problem.{key}={value}", f"algorithm={algorithm}", "stop.seconds=1", *PLAIN
+                )
+                print(
+                    f"  {kind} {value}, {algorithm}: {rates([result])[0]:,.0f} evaluations/s for {result.seconds['search']:.2f} s, best {result.best:.7g}; the command takes {whole:.1f} s",
+                    flush=True,
+                )
