@@ -63,7 +63,8 @@ def _launch(plan: Plan, folder: Folder, progress: bool, started: float) -> Resul
 
 def _split(objective: Any, settings: Mapping[str, Any], library: Library) -> tuple[dict[str, str], Tree]:
     """Config groups, and values by dotted key."""
-    composer, tree = default_composer(), {}  # type: ignore[var-annotated]
+    composer = default_composer()
+    tree: Tree = {}
     groups = {"problem": objective} if isinstance(objective, str) else {}
     if objective is not None and not isinstance(objective, str):
         if not isinstance(objective, Objective):

@@ -26,7 +26,7 @@ class _Bench:
         self.available = {**self.problem.all_resources(self.rng), "rate": 0.5, **options}
 
     def sample(self) -> Array:
-        genes = np.zeros(self.space.size, self.space.dtype)
+        genes: Array = np.zeros(self.space.size, self.space.dtype)
         self.space.sample(genes, self.rng)
         return genes
 

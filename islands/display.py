@@ -114,7 +114,8 @@ def summary(plan: "Plan", result: "Result") -> str:
     rows += [("stopped by", result.stopped_by), ("folder", str(result.folder))]
     if result.mlflow:
         rows.append(("MLflow", f"{result.mlflow['uri']} (see it with: islands ui)"))
-    title = f"{problem.name}: {config.algorithm.name} on {config.islands} island{'s' * (config.islands != 1)}, seed {config.seed}"
+    islands = f"{config.islands} island{'s' * (config.islands != 1)}"
+    title = f"{problem.name}: {config.algorithm.name} on {islands}, seed {config.seed}"
     return printable("\n".join([title, *(f"  {name:<12} {text}" for name, text in rows), *result.notes]))
 
 

@@ -62,7 +62,8 @@ class Run:
     def _disk_message(self, error: OSError) -> str:
         _, energy, genes = self.standing.best
         best = "" if genes is None else f" The best value was {self.plan.problem.value(energy, genes):.10g}."
-        return f"Cannot write to {self.folder.path}: {error.strerror or error}.{best} Make room, then: islands resume {self.folder.path}"
+        path = self.folder.path
+        return f"Cannot write to {path}: {error.strerror or error}.{best} Make room, then: islands resume {path}"
 
     def _finish(self, status: str, error: str | None = None) -> Result | None:
         result = None

@@ -12,9 +12,9 @@ from .streams import below, gap, normal, other_than, uniform
 
 
 @fits("binary")
-@kernel
+@inline
 def flip(x: Array, rng: Array, rate: float) -> None:
-    log_miss = math.log1p(-rate)
+    log_miss = math.log(1 - rate)
     gene = gap(rng, log_miss)
     while gene < len(x):
         x[gene] ^= 1
@@ -37,7 +37,7 @@ def nudge(x: Array, gene: int, rng: Array, bounds: Array, step: float) -> None:
 @fits("numeric")
 @kernel
 def polynomial(x: Array, rng: Array, bounds: Array, rate: float, eta: Annotated[float, Ge(0)] = 20.0) -> None:
-    log_miss = math.log1p(-rate)
+    log_miss = math.log(1 - rate)
     gene = gap(rng, log_miss)
     while gene < len(x):
         draw = 2 * uniform(rng) - 1
@@ -48,7 +48,7 @@ def polynomial(x: Array, rng: Array, bounds: Array, rate: float, eta: Annotated[
 @fits("numeric")
 @kernel
 def gaussian(x: Array, rng: Array, bounds: Array, rate: float, sigma: Annotated[float, Gt(0)] = 0.1) -> None:
-    log_miss = math.log1p(-rate)
+    log_miss = math.log(1 - rate)
     gene = gap(rng, log_miss)
     while gene < len(x):
         nudge(x, gene, rng, bounds, sigma * normal(rng))

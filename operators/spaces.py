@@ -70,6 +70,8 @@ class Space:
     def diversity(self, genes: Array, others: Array) -> float:
         """How far some solutions are from one: 0 when equal, and at most 1."""
         low, high, kind = self.bounds.T
+        if (kind == CATEGORY).all():
+            return np.count_nonzero(others != genes) / others.size
         apart = np.abs(others - genes.astype(float))
         return float(np.where(kind == CATEGORY, apart > 0, apart / np.maximum(high - low, 1e-300)).mean())
 
@@ -97,7 +99,7 @@ class _Interval(Space):
         super().__init__(lengths.pop() if lengths else None)
         self.bounds = np.column_stack(np.broadcast_arrays(np.ravel(low), np.ravel(high), kind)).astype(float)
         if not np.isfinite(self.bounds).all() or (self.bounds[:, LOW] > self.bounds[:, HIGH]).any():
-            raise InputError(f"{name} needs finite bounds with low <= high, not {low} and {high}.")
+            raise InputError(f"{name} needs finite bounds with low <= high, not {low!r} and {high!r}.")
 
 
 class Real(_Interval):
@@ -111,7 +113,7 @@ class Real(_Interval):
         self.range = self.bounds[:, :KIND].T.copy()
         if log:
             if (self.range <= 0).any():
-                raise InputError(f"Real with log=True needs positive bounds, not {low} and {high}.")
+                raise InputError(f"Real with log=True needs positive bounds, not {low!r} and {high!r}.")
             self.bounds[:, :KIND] = np.log(self.range.T)
 
     def _values(self, rows: Array) -> Array:
@@ -129,7 +131,7 @@ class Integer(_Interval):
     def __init__(self, low: ArrayLike, high: ArrayLike, size: int | None = None) -> None:
         super().__init__(low, high, size, INTEGER)
         if (self.bounds % 1).any() or np.abs(self.bounds).max() > 2**52:
-            raise InputError(f"Integer needs whole bounds within ±2^52, not {low} and {high}.")
+            raise InputError(f"Integer needs whole bounds within ±2^52, not {low!r} and {high!r}.")
 
 
 class Binary(Space):

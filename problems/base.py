@@ -174,7 +174,7 @@ class Problem:
             low, high, _ = self.space.gene_bounds.T
             axes.plot((outcome.genes - low) / np.where(high > low, high - low, 1), "o", markersize=4)
             axes.set(xlabel="variable", ylabel="position in its range", ylim=(-0.05, 1.05))
-            axes.xaxis.get_major_locator().set_params(integer=True)
+            axes.locator_params("x", integer=True)
         self.title(figure, outcome)
 
     def title(self, figure: "Figure", outcome: Outcome) -> None:

@@ -188,7 +188,7 @@ class CustomProblem(Problem):
                 k: v for k, v in self.given.items() if k in parameters(function) or _takes_any_keyword(function)
             }
             return functools.partial(function, **keywords) if keywords else function
-        rows = np.zeros((1, self.space.size), self.space.dtype)
+        rows: Array = np.zeros((1, self.space.size), self.space.dtype)
         example = self.space.decode_batch(rows) if self.source.batch else self.space.decode(rows[0])
         convert = _numba_form(self.space, example, self.source.batch)
         kernel, extras = self._compiled(function, convert(example)), self._arguments(function)

@@ -13,15 +13,18 @@ from ..operators.spaces import Binary, Real
 from .base import Problem
 
 TRAP_BITS = 5
-# The series of sin(πr)/r, highest power first. Within ±1/2 it is exact to rounding, and thrice as fast as sin.
-_SINE = tuple((-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in reversed(range(11)))
+# The series of sin(πr)/r, highest power first. Within ±1/2 it is exact to rounding, and faster than sin.
+_SINE = np.array([(-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in reversed(range(10))])
 
 
 @kernel
 def onemax(x: Array, shift: Array) -> float:
-    ones = np.int32(0)
-    for gene in range(len(x)):
-        ones = np.int32(ones + np.uint8(x[gene] ^ shift[gene]))  # narrow sums vectorise further
+    ones = 0
+    for start in range(0, len(x), 128):
+        block, mask, count = x[start : start + 128], shift[start:], np.uint8(0)
+        for gene in range(len(block)):
+            count = np.uint8(count + np.uint8(block[gene] ^ mask[gene]))  # a sum of bytes vectorises widest
+        ones += count
     return -float(ones)
 
 
@@ -47,11 +50,11 @@ def sphere(x: Array, shift: Array) -> float:
 @inline
 def _one_minus_cos(turns: float) -> float:
     """1 - cos(2π·turns), without the cancellation near whole turns."""
-    offset = turns - np.rint(turns)
-    square, sine = offset * offset, 0.0
-    for coefficient in _SINE:
-        sine = sine * square + coefficient
-    return 2 * square * sine * sine
+    offset = turns - np.floor(turns + 0.5)
+    square, even, odd = offset * offset, 0.0, 0.0
+    for index in range(0, len(_SINE), 2):  # two short chains run side by side
+        odd, even = odd * square**2 + _SINE[index], even * square**2 + _SINE[index + 1]
+    return 2 * square * (odd * square + even) ** 2
 
 
 @kernel
@@ -172,7 +175,7 @@ class StandardFunction(Problem):
         return {"shift": self.shift, "gray": self.gray, **coding}
 
     def evaluation_seconds(self, algorithm: str) -> float:
-        per_gene = 3e-10 if self.function == "onemax" else 2e-9 if self.space.kind == "binary" else 6e-9
+        per_gene = 1e-10 if self.function == "onemax" else 2e-9 if self.space.kind == "binary" else 6e-9
         return (4e-7 if algorithm == "ga" else 1e-7) + per_gene * self.space.size
 
     def horizon(self, algorithm: str) -> int:

@@ -18,7 +18,11 @@ class Guest:
     def handle(self, message: bytes, parcel: Parcel | None) -> bytes:
         method, args = pickle.loads(message)
         try:
-            answer = self._build(method, args, parcel) if parcel else getattr(self.tenant, method)(*args)
+            answer = None
+            if parcel:
+                self._build(method, args, parcel)
+            else:
+                answer = getattr(self.tenant, method)(*args)
         except IslandsError as error:
             answer = error
         if method == "close":

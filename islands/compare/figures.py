@@ -1,6 +1,7 @@
 """One problem's figures: median convergence with bands, and the distribution of time to target."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
@@ -50,18 +51,18 @@ def draw_problem(groups: dict[str, list[Trial]], target: float, stem: Path) -> N
                 save(figure, stem.with_name(f"{stem.name}_{name}.{suffix}"), dpi=200)
 
 
-def _draw_median(axes: Axes, trials: list[Trial], unit: str, grid: Array, target: float, style: dict[str, str]) -> None:
+def _draw_median(axes: Axes, trials: list[Trial], unit: str, grid: Array, target: float, style: dict[str, Any]) -> None:
     before_start = trials[0].sign * np.inf
     curves = [
         np.append(before_start, trial.curve["best"])[trial.curve[unit].searchsorted(grid, "right")] for trial in trials
     ]
     low, median, high = np.quantile(curves, [0.25, 0.5, 0.75], axis=0, method="nearest")
-    axes.plot(grid, median, **style)  # type: ignore[arg-type]
+    axes.plot(grid, median, **style)
     axes.fill_between(grid, low, high, color=style["color"], alpha=0.18, linewidth=0)
 
 
 def _draw_reached(
-    axes: Axes, trials: list[Trial], unit: str, grid: Array, target: float, style: dict[str, str]
+    axes: Axes, trials: list[Trial], unit: str, grid: Array, target: float, style: dict[str, Any]
 ) -> None:
     costs = np.sort([cost for reached, cost in (trial.cost(target, unit) for trial in trials) if reached])
     axes.step(grid, costs.searchsorted(grid, "right") / len(trials), where="post", **style)

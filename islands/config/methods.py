@@ -1,7 +1,5 @@
 """Filling in one group's method, and refusing the settings that it would ignore."""
 
-import math
-
 from ..operators.errors import InputError
 from ..problems.base import LONGEST_FIXED_LADDER, Problem
 from .catalogue import Catalogue
@@ -11,7 +9,7 @@ from .schema import Group, NoEffectError
 from .tree import Tree, flatten, merged
 
 EPOCH_SECONDS = 0.035
-LADDER_EPOCH_SECONDS = 0.04  # for all the rungs together, since exchanges must be frequent
+SHORTEST_EPOCH_SECONDS = 0.004
 MOST_CORRELATED = 100  # genes; that move costs their square
 MAX_POPULATION_BYTES = 2**32
 
@@ -57,18 +55,19 @@ def settle_group(given: Group, catalogue: Catalogue, horizon: int) -> tuple[Grou
         if len(part.names) > 1 and role in ("selection", "schedule"):
             raise InputError(f"algorithm.{role} takes one name, not several.")
         setattr(group, role, type(part)(**part.given() | catalogue.settle_options(role, part)))
-    seconds = (
-        LADDER_EPOCH_SECONDS / min(given.islands, 5) * (1 + (given.islands == 2))
-        if given.name == "tempering"
-        else EPOCH_SECONDS
-    )
-    units = horizon * catalogue.problem.evaluation_seconds(given.name) / unit_seconds
-    group.epoch = group.epoch or max(
-        1, round(min(seconds / unit_seconds, units / (100 if catalogue.problem.own_code else 25)))
-    )
-    if group.swap_interval and not given.epoch:
-        group.epoch = math.ceil(group.epoch / group.swap_interval) * group.swap_interval
+    group.epoch = group.epoch or _default_epoch(group, catalogue.problem, horizon, unit_seconds)
     return group, migration
+
+
+def _default_epoch(group: Group, problem: Problem, horizon: int, unit_seconds: float) -> int:
+    """Long enough to hide a round of calls to the workers, but leaving a short run some points for its curve."""
+    seconds = EPOCH_SECONDS
+    if group.name == "tempering":  # many rungs share each worker, and their swaps must be frequent
+        seconds *= max(0.25, min(1, 2 / (group.islands or 1)))
+    whole = horizon * problem.evaluation_seconds(str(group.name))
+    seconds = min(seconds, whole / 100 if problem.own_code else max(whole / 25, SHORTEST_EPOCH_SECONDS))
+    interval = group.swap_interval or 1
+    return max(1, round(seconds / unit_seconds / interval)) * interval
 
 
 def _ga_defaults(given: Group, problem: Problem, horizon: int) -> Tree:

@@ -109,11 +109,10 @@ def _sized_groups(given: Config, problem: Problem) -> list[Group]:
     if not listed:
         if given.islands == 1:
             raise InputError("algorithm=hybrid needs islands=2 or more.")
-        populations = max(1, given.islands // 3) if given.islands else None
-        listed = [
-            {"name": "ga", "islands": populations},
-            {"name": "tempering", "islands": populations and given.islands - populations},
-        ]  # type: ignore[operator]
+        listed = [{"name": "ga"}, {"name": "tempering"}]
+        if given.islands:
+            populations = max(1, given.islands // 3)
+            listed[0]["islands"], listed[1]["islands"] = populations, given.islands - populations
     if not all(group.get("name") in KEYS for group in listed):
         raise InputError("Each of algorithm.groups needs a name: ga, annealing or tempering.")
     used = {key for group in listed for key in KEYS[group["name"]]}
@@ -168,5 +167,11 @@ def _migration(given: Migration, groups: list[Group], suited: Tree, catalogue: C
     suited = dict(suited) if names == {"ga"} else {}
     size = max(1, int(population * suited.pop("share"))) if "share" in suited else 1 + (population >= 20)
     interval = math.ceil(10 / (groups[0].epoch or 1)) if groups[0].name == "ga" and catalogue.problem.own_code else 1
-    defaults = {"topology": topology, "interval": interval, "size": size, "emigrants": "best", "replace": "if_better"}
+    defaults: Tree = {
+        "topology": topology,
+        "interval": interval,
+        "size": size,
+        "emigrants": "best",
+        "replace": "if_better",
+    }
     return Migration(**defaults | suited | given.given())

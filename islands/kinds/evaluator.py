@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..config.plan import Plan
-from ..operators.compiling import Array
+from ..operators.compiling import Array, Function
 from ..operators.errors import ObjectiveError
 from .isolation import EvaluationFailedError, Isolated
 
@@ -38,7 +38,7 @@ class Evaluator:
         self.failures = 0
         direct = self._call_batch if self.batch else self._call_one
         self.isolated = Isolated(direct, settings.timeout) if plan.guarded or settings.timeout else None
-        self.call = self.isolated or direct
+        self.call: Function = self.isolated or direct
         self.decode = self.space.decode
         self.is_bare = not (self.batch or self.cached or self.logs)
 

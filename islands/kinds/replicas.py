@@ -150,7 +150,7 @@ class Replicas(Island):
         if not self.schedule:
             return np.ones(last - first + 1)
         start, length = cycle_at(position, self.cycle)
-        steps = np.arange(first * sweep - start, last * sweep - start + 1, sweep, float)
+        steps = np.arange(first * sweep - start, last * sweep - start + 1, sweep, dtype=float)
         steps[0] = position - start
         betas = self.schedule(steps / sweep, length / sweep, *self.ends.tolist(), *self.for_schedule)
         self.cooling = float(betas[-1])

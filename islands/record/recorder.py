@@ -66,7 +66,7 @@ class Recorder:
         except OSError as error:
             if not self.disk_is_failing:
                 self.note(
-                    f"Cannot write to {self.path}: {error.strerror}. The search goes on, and the last checkpoint stands."
+                    f"Cannot write to {self.path}: {error.strerror}. The search goes on; the last checkpoint stands."
                 )
             self.disk_is_failing = True
 

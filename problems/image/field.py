@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64
 
 from ...operators.compiling import Array, inline, kernel
 from ...operators.moves import Move, Walker
@@ -36,26 +37,26 @@ def _tension(a: int, b: int, cap: int) -> int:
 def energy(x: Array, field: Field) -> float:
     roughness = misfit = 0
     for pixel in range(len(x)):
-        misfit += (np.int64(x[pixel]) - field.observed[pixel]) ** 2
+        misfit += (int64(x[pixel]) - field.observed[pixel]) ** 2
     for pixel in range(len(x) - 1):
-        roughness += _tension(np.int64(x[pixel]), x[pixel + 1], field.cap) * (field.links[pixel] >> 1 & 1)
+        roughness += _tension(int64(x[pixel]), x[pixel + 1], field.cap) * (field.links[pixel] >> 1 & 1)
     below_ = x[field.width :]
     for pixel in range(len(below_)):
-        roughness += _tension(np.int64(x[pixel]), below_[pixel], field.cap)
+        roughness += _tension(int64(x[pixel]), below_[pixel], field.cap)
     return field.alpha * roughness + field.fidelity * misfit
 
 
 @inline
 def _neighbour(x: Array, pixel: int, side: int, field: Field) -> tuple[int, int]:
     """A neighbour's level, and 1; past the border, any level and 0."""
-    present = np.int64(field.links[np.uint64(pixel)]) >> side & 1
+    present = int64(field.links[np.uint64(pixel)]) >> side & 1
     offset = (1 if side < 2 else field.width) * (2 * (side & 1) - 1)
-    return np.int64(x[np.uint64(pixel + present * offset)]), present
+    return int64(x[np.uint64(pixel + present * offset)]), present
 
 
 @inline
 def _priced(x: Array, pixel: int, level: int, field: Field) -> tuple[float, tuple[int, int]]:
-    old, observed = np.int64(x[np.uint64(pixel)]), np.int64(field.observed[np.uint64(pixel)])
+    old, observed = int64(x[np.uint64(pixel)]), int64(field.observed[np.uint64(pixel)])
     roughness = 0
     for side in range(4):
         other, present = _neighbour(x, pixel, side, field)
@@ -67,7 +68,7 @@ def _priced(x: Array, pixel: int, level: int, field: Field) -> tuple[float, tupl
 @inline
 def propose_shade(walker: Walker, field: Field) -> tuple[float, tuple[int, int]]:
     """One level lighter or darker."""
-    level = np.int64(walker.x[walker.site]) + 2 * below(walker.rng, 2) - 1
+    level = int64(walker.x[walker.site]) + 2 * below(walker.rng, 2) - 1
     return _priced(walker.x, walker.site, level, field)
 
 
@@ -75,9 +76,9 @@ def propose_shade(walker: Walker, field: Field) -> tuple[float, tuple[int, int]]
 def propose_settle(walker: Walker, field: Field) -> tuple[float, tuple[int, int]]:
     """The level that suits the observation and the neighbours; if there already, the next best."""
     x, pixel = walker.x, walker.site
-    anchor = old = np.int64(x[np.uint64(pixel)])
+    anchor = old = int64(x[np.uint64(pixel)])
     if field.cap < NO_CAP:  # at an edge, try joining the region of a neighbour
-        side = np.int64(bits(walker.rng) & np.uint64(7))
+        side = int64(bits(walker.rng) & np.uint64(7))
         if side < 4:
             anchor = _neighbour(x, pixel, side, field)[0]
     total = count = 0

@@ -4,6 +4,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 from annotated_types import Ge
+from numba import int64
 
 from ...operators.compiling import Array, kernel
 from ...operators.streams import shuffle
@@ -110,7 +111,7 @@ def _cross(
                     bench.best_edits[index, column] = draft.edits[index, column]
         discard(draft)
     for row in bench.best_edits[:best_edits]:
-        edit(draft, np.int64(row[0]), np.int64(row[1]), np.int64(row[2]))
+        edit(draft, int64(row[0]), int64(row[1]), int64(row[2]))
     if best_edits:
         write_out(draft, child)
     return tried

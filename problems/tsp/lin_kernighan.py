@@ -8,6 +8,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 from annotated_types import Ge
+from numba import int64
 
 from ...operators.compiling import Array, inline, kernel
 from ...operators.streams import below
@@ -86,7 +87,7 @@ def _find_chain(x: Array, work: Workspace, first: int, direction: int) -> tuple[
                     break
                 if row[TRIED] >> column & 1:
                     continue
-                joined = np.int64(near.cities[end, column])
+                joined = int64(near.cities[end, column])
                 prefix = wrap((place_of(places, joined) - origin) * direction, size)
                 if prefix == 0:
                     continue
@@ -184,7 +185,7 @@ def _descend(x: Array, work: Workspace) -> float:
     """Improve around the waiting cities until none is left, and return the gain."""
     total, counts = 0.0, work.counts
     while counts[WAITING]:
-        city = np.int64(work.queue[counts[HEAD]])
+        city = int64(work.queue[counts[HEAD]])
         counts[HEAD], counts[WAITING] = wrap(counts[HEAD] + 1, len(x)), counts[WAITING] - 1
         work.queued[city] = 0
         for direction in range(1, -2 if work.depth else 0, -2):

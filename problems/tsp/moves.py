@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numba import int64
 
 from ...operators.compiling import inline, kernel
 from ...operators.moves import Move, Walker
@@ -33,8 +34,8 @@ def _near_city(walker: Walker, near: Neighbours) -> tuple[int, int, float, int]:
     """A neighbour of the city at this site: its place, its distance, and some spare random bits."""
     draw, city = bits(walker.rng), np.uint64(walker.x[np.uint64(walker.site)])
     column = (draw >> np.uint64(32)) * np.uint64(min(NEAR, near.cities.shape[1])) >> np.uint64(32)
-    other = np.int64(near.cities[city, column])
-    return other, place_of(walker.cache, other), near.distances[city, column], np.int64(draw & np.uint64(0xFFFF))
+    other = int64(near.cities[city, column])
+    return other, place_of(walker.cache, other), near.distances[city, column], int64(draw & np.uint64(0xFFFF))
 
 
 @inline

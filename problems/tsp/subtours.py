@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64
 
 from ...operators.compiling import Array, inline, kernel
 from .cycles import Cycles, cut_position
@@ -27,7 +28,7 @@ class Draft(NamedTuple):
 
 def new_draft(size: int) -> Draft:
     shapes = (size, size, (size, 2), (4 * size + 8, 3), size, size, size)
-    return Draft(*(np.zeros(shape, np.int32) for shape in shapes), np.zeros(size, np.int64), np.zeros(2, np.int64))  # type: ignore[call-arg, arg-type]
+    return Draft(*(np.zeros(shape, np.int32) for shape in shapes), np.zeros(size, np.int64), np.zeros(2, np.int64))  # type: ignore[call-arg]
 
 
 @kernel
@@ -120,7 +121,7 @@ def apply_cycles(draft: Draft, cycles: Cycles, chosen: Array) -> tuple[int, int]
     pieces = 0
     for cycle in chosen:
         for edge in range(cycles.starts[cycle], cycles.starts[cycle + 1], 2):
-            a, b = np.int64(cycles.cities[edge]), np.int64(cycles.cities[edge + 1])
+            a, b = int64(cycles.cities[edge]), int64(cycles.cities[edge + 1])
             edit(draft, a, b, -1)
             draft.cuts[pieces] = cut_position(draft.tour, draft.places, a, b)
             pieces += 1
@@ -131,7 +132,7 @@ def apply_cycles(draft: Draft, cycles: Cycles, chosen: Array) -> tuple[int, int]
     for cycle in chosen:
         start, stop = cycles.starts[cycle], cycles.starts[cycle + 1]
         for edge in range(start + 1, stop, 2):
-            a, b = np.int64(cycles.cities[edge]), np.int64(cycles.cities[edge + 1 if edge + 1 < stop else start])
+            a, b = int64(cycles.cities[edge]), int64(cycles.cities[edge + 1 if edge + 1 < stop else start])
             edit(draft, a, b, 1)
             subtours -= _unite(draft, pieces, a, b)
     return pieces, subtours
@@ -155,9 +156,9 @@ def join_smallest(draft: Draft, pieces: int, metric: Metric, near: Neighbours) -
         if _root(draft.roots, piece) != smallest:
             continue
         for position in _piece(draft, pieces, piece):
-            a = np.int64(draft.tour[position])
+            a = int64(draft.tour[position])
             for column in range(near.cities.shape[1]):
-                c = np.int64(near.cities[np.uint64(a), column])
+                c = int64(near.cities[np.uint64(a), column])
                 if stamps[np.uint64(c)] == stamp:
                     continue
                 for b in links[a]:
@@ -165,7 +166,7 @@ def join_smallest(draft: Draft, pieces: int, metric: Metric, near: Neighbours) -
                     for d in links[c]:
                         cost = opening + distance(metric, b, d) - distance(metric, c, d)
                         if cost < cheapest:
-                            cheapest, best = cost, (a, np.int64(b), c, np.int64(d))
+                            cheapest, best = cost, (a, int64(b), c, int64(d))
     if cheapest < np.inf:
         a, b, c, d = best
         for one, other, change in ((a, b, -1), (c, d, -1), (a, c, 1), (b, d, 1)):

@@ -44,9 +44,7 @@ if unknown := set(options.sections) - set(SECTIONS):
     parser.error(f"no section {min(unknown)}")
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-print(
-    f"{os.cpu_count()} CPUs, {platform.machine()}, Python {platform.python_version()}. Medians of {options.seeds} seeds, with their range."
-)
+print(f"{os.cpu_count()} CPUs, Python {platform.python_version()}. Medians of {options.seeds} seeds, and ranges.")
 with tempfile.TemporaryDirectory() as scratch:
     bench = Bench(options.data.resolve(), Path(scratch), range(1, options.seeds + 1))
     os.chdir(scratch)

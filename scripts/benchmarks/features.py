@@ -48,7 +48,7 @@ def genetic_opt_rate(design):
         LinearRegression(), cv=2, scoring="r2", population_size=30, generations=3, verbose=False
     )
     taken, _ = timed(search.fit, design.predictors, design.target)
-    return sum(search.history["nevals"] if "nevals" in search.history else [len(search.cv_results_["params"])]) / taken
+    return len(search.cv_results_["mean_test_score"]) / taken
 
 
 def subsets(bench):

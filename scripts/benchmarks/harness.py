@@ -65,7 +65,8 @@ def figure(label, values, unit="", at_least=None, at_most=None, digits=3):
     verdict = ""
     if at_least is not None or at_most is not None:
         met = median(values) >= at_least if at_most is None else median(values) <= at_most
-        verdict = f"  [target {'≥' if at_most is None else '≤'} {at_least if at_most is None else at_most:.{max(digits, 6)}g}: {'met' if met else 'MISSED'}]"
+        bound = f"≥ {at_least:.8g}" if at_most is None else f"≤ {at_most:.8g}"
+        verdict = f"  [target {bound}: {'met' if met else 'MISSED'}]"
     print(f"  {label}: {spread(values, digits)} {unit}".rstrip() + verdict, flush=True)
 
 

@@ -11,7 +11,7 @@ from scipy.optimize import dual_annealing
 import islands
 from islands.problems import functions
 
-from .harness import TWO_WORKERS, figure, rates, seconds, timed, versus
+from .harness import TWO_WORKERS, figure, rates, seconds, versus
 
 SHIFT = np.random.default_rng(2027).uniform(-2, 2, 30)
 TARGET, BUDGET = 1e-6, 300_000
@@ -96,15 +96,6 @@ def time_to_target(bench):
 
 def overhead(bench, budget=200_000):
     space, stop = islands.Real(-5.12, 5.12, size=30), {"evaluations": budget}
-    x = np.zeros(30)
-    alone = (
-        min(
-            timed(lambda: [rastrigin(x + 0.3) for _ in range(20_000)])[0]
-            - timed(lambda: [x + 0.3 for _ in range(20_000)])[0]
-            for _ in range(5)
-        )
-        / 20_000
-    )
     trivial = islands.objective(space)(lambda x: x.item(0))
     figure(
         "GA, time an evaluation of an objective that does nothing",
@@ -112,7 +103,6 @@ def overhead(bench, budget=200_000):
         "µs",
         at_most=3,
     )
-    figure("NumPy Rastrigin d=30, one call alone", [1e6 * alone], "µs")
 
     @islands.objective(space, compiled=True)
     def own(x, shift):

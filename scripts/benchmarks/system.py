@@ -102,9 +102,9 @@ def count(store, rows):
 
 def peak_memory(*words):
     """Seconds, and the driver's own peak in MiB."""
-    program = "import sys, re, islands.cli as c; c.entry(); print(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1])"
+    program = "import islands.cli; islands.cli.entry(); print(open('/proc/self/status').read())"
     taken, output = timed(subprocess.check_output, [sys.executable, "-c", program, *words], stderr=subprocess.DEVNULL)
-    return taken, int(output.split()[-1]) / 1024
+    return taken, int(output.partition(b"VmHWM:")[2].split()[0]) / 1024
 
 
 def driver_cost(bench, epochs=300):
@@ -171,7 +171,5 @@ def every_problem(bench):
                 whole = command(
                     f"problem={kind}", f"problem.{key}={value}", f"algorithm={algorithm}", "stop.seconds=1", *PLAIN
                 )
-                print(
-                    f"  {kind} {value}, {algorithm}: {rates([result])[0]:,.0f} evaluations/s for {result.seconds['search']:.2f} s, best {result.best:.7g}; the command takes {whole:.1f} s",
-                    flush=True,
-                )
+                label = f"{kind} {value}, {algorithm}: best {result.best:.7g} in {result.seconds['search']:.2f} s"
+                figure(f"{label}, {whole:.1f} s through the command", rates([result]), "evaluations/s")

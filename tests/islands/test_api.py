@@ -19,7 +19,8 @@ def state():
     root = logging.getLogger()
     handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
     tracking = mlflow.get_tracking_uri(), mlflow.active_run().info.run_id
-    return os.getcwd(), root.level, list(root.handlers), GlobalHydra.instance().hydra, hydra.version.getbase(), tracking, handlers, sys.excepthook
+    own_hydra = GlobalHydra.instance().hydra, hydra.version.getbase()
+    return os.getcwd(), root.level, list(root.handlers), own_hydra, tracking, handlers, sys.excepthook
 
 def ray_processes():
     return {child.pid for child in psutil.Process().children() if child.name() in ("raylet", "gcs_server")}
@@ -36,7 +37,8 @@ with mlflow.start_run() as own, hydra.initialize(version_base="1.2"):
 assert first.mlflow["run_id"] != second.mlflow["run_id"] and first.best < 0.01
 
 family = psutil.Process().children(recursive=True)
-assert not any("dashboard.py" in word for process in family for word in process.cmdline()), "it calls cloud metadata addresses"
+# The API server would call cloud metadata addresses.
+assert not any("dashboard.py" in word for process in family for word in process.cmdline())
 for connection in (connection for process in [psutil.Process(), *family] for connection in process.net_connections()):
     for end in filter(None, (connection.laddr, connection.raddr)):
         assert end.ip.removeprefix("::ffff:") in ("127.0.0.1", "::1"), connection

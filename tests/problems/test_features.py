@@ -91,8 +91,8 @@ def test_what_is_left_out_is_said():
     problem = FeatureSelection(saved(table), "Y", drop=["x6"])
     assert problem.design.names == ["x0", "x1", "x2", "x3", "x4", "x5", "colour_green", "colour_red"]
     assert (
-        " ".join(problem.notes)
-        == "Left out as mostly empty: sparse. Left out as identifiers: id. Left out 1 of 60 rows as incomplete. Left out as constant: flat."
+        " ".join(problem.notes) == "Left out as mostly empty: sparse. Left out as identifiers: id. "
+        "Left out 1 of 60 rows as incomplete. Left out as constant: flat."
     )
 
 

@@ -10,7 +10,7 @@ from islands.problems.tsp.distances import tour_length
 from islands.problems.tsp.problem import TravellingSalesman
 
 TSPLIB = DATA / "tsplib"
-TOURS = "a280 att48 bayg29 bays29 berlin52 brg180 gr120 gr24 gr666 kroA100 pa561 pcb442 pr1002 pr2392 rd100 tsp225 ulysses16"
+TOURS = sorted(path.name.partition(".")[0] for path in TSPLIB.glob("*.opt.tour"))
 HEADER = "NAME : five\nTYPE : TSP\nDIMENSION : 5\nEDGE_WEIGHT_TYPE : EUC_2D\nNODE_COORD_SECTION\n"
 CITIES = "7 0 0\n3 30.5 0\n9 30.5 40\n1 0 40\n5 -10 20\n"
 TABLE = "name,x,y\nA,0,0\nB,3.5,0\nC,3.5,4\nD,0,4\n"
@@ -31,7 +31,7 @@ def ids_in(path):
 
 
 @needs_data
-@pytest.mark.parametrize("name", TOURS.split())
+@pytest.mark.parametrize("name", TOURS)
 def test_published_optimal_tours_have_their_published_lengths(name):
     optima = dict(line.split(",")[::2] for line in (TSPLIB / "optima.csv").read_text().split())
     assert length(TravellingSalesman(TSPLIB / f"{name}.tsp"), ids_in(TSPLIB / f"{name}.opt.tour")) == int(optima[name])

@@ -20,7 +20,8 @@ from islands.problems.tsp.problem import TravellingSalesman
 def matrix_file(matrix):
     rows = "\n".join(" ".join(map(str, row)) for row in matrix)
     Path("m.atsp").write_text(
-        f"DIMENSION: {len(matrix)}\nEDGE_WEIGHT_TYPE: EXPLICIT\nEDGE_WEIGHT_FORMAT: FULL_MATRIX\nEDGE_WEIGHT_SECTION\n{rows}"
+        f"DIMENSION: {len(matrix)}\nEDGE_WEIGHT_TYPE: EXPLICIT\nEDGE_WEIGHT_FORMAT: FULL_MATRIX\n"
+        f"EDGE_WEIGHT_SECTION\n{rows}"
     )
     return "m.atsp"
 
