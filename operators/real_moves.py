@@ -3,7 +3,7 @@
 import math
 
 from .compiling import Array, inline, kernel
-from .genes import CATEGORY, limits, snap
+from .genes import CATEGORY, copy, limits, snap
 from .moves import Move, Walker
 from .mutation import nudge
 from .streams import normal, uniform
@@ -32,18 +32,19 @@ def adapt_step(walker: Walker, accepted: bool) -> None:
         memory[gene] = max(memory[gene], -4.0)
 
 
-# The correlated move's memory has these rows, then those of A - I, then those of A⁻¹ - I.
+# The correlated move's memory has these rows, then those of Aᵀ - I, then those of A⁻ᵀ - I.
 LOG_SIZE, SUCCESS, STEP, PATH, WHITE, WORK, FACTOR = range(7)
 TARGET_SUCCESS = 2 / 11
 
 
 @kernel
-def _multiply(walker: Walker, matrix: int, vector: Array, result: Array) -> None:
-    for i in range(len(vector)):
-        total, row = vector[i], walker.memory[matrix + i]
-        for j in range(len(vector)):
-            total += row[j] * vector[j]
-        result[i] = total
+def _combine(rows: Array, weights: Array, result: Array) -> None:
+    """(I + rows)ᵀ · weights, in the order that vectorises."""
+    copy(weights, result)
+    for i in range(len(weights)):
+        weight, row = weights[i], rows[i]
+        for j in range(len(weights)):
+            result[j] += weight * row[j]
 
 
 @kernel
@@ -52,7 +53,7 @@ def propose_correlated(walker: Walker, bounds: Array) -> None:
     white, step = walker.memory[WHITE], walker.memory[STEP]
     for gene in range(len(white)):
         white[gene] = normal(walker.rng)
-    _multiply(walker, FACTOR, white, step)
+    _combine(walker.memory[FACTOR:], white, step)
     size = FIRST_STEP * math.exp(walker.memory[LOG_SIZE, 0])
     for gene in range(len(step)):
         low, high, kind = limits(bounds, gene)
@@ -73,23 +74,21 @@ def adapt_correlated(walker: Walker, accepted: bool) -> None:
     fading, rate, inverse = 2 / (genes + 2), 2 / (genes**2 + 6), FACTOR + genes
     for gene in range(genes):
         path[gene] = (1 - fading) * path[gene] + math.sqrt(fading * (2 - fading)) * step[gene]
-    _multiply(walker, inverse, path, white)
+    _combine(memory[inverse:], path, white)
     square = 1e-300
-    for j in range(genes):
-        square += white[j] ** 2
-        work[j] = white[j]
     for i in range(genes):
-        row = walker.memory[inverse + i]
+        square += white[i] ** 2
+        work[i] = white[i]
         for j in range(genes):
-            work[j] += white[i] * row[j]
+            work[i] += memory[inverse + i, j] * white[j]
     kept, stretch = math.sqrt(1 - rate), math.sqrt(1 + rate / (1 - rate) * square)
     extreme = False
     for i in range(genes):
         row, inverse_row = walker.memory[FACTOR + i], walker.memory[inverse + i]
-        along, against = kept * (stretch - 1) / square * path[i], (1 - 1 / stretch) / (kept * square) * white[i]
+        along, against = kept * (stretch - 1) / square * white[i], (1 - 1 / stretch) / (kept * square) * work[i]
         for j in range(genes):
-            row[j] = kept * row[j] + along * white[j]
-            inverse_row[j] = inverse_row[j] / kept - against * work[j]
+            row[j] = kept * row[j] + along * path[j]
+            inverse_row[j] = inverse_row[j] / kept - against * white[j]
         row[i] += kept - 1
         inverse_row[i] += 1 / kept - 1
         extreme |= not abs(row[i]) + abs(inverse_row[i]) < 1e6

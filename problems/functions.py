@@ -24,7 +24,7 @@ def onemax(x: Array, shift: Array) -> float:
         block, mask, count = x[start : start + 128], shift[start:], np.uint8(0)
         for gene in range(len(block)):
             count = np.uint8(count + np.uint8(block[gene] ^ mask[gene]))  # a sum of bytes vectorises widest
-        ones += count
+        ones += int(count)
     return -float(ones)
 
 

@@ -12,7 +12,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
-from unittest import mock
 from urllib.parse import urlsplit
 
 from ..config.schema import Cluster
@@ -49,6 +48,8 @@ def _handlers_kept() -> Iterator[None]:
 def _embed(settings: Cluster) -> Any:
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # keeps every listener on 127.0.0.1
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # or Ray writes one in the home folder
+    from unittest import mock
+
     import ray
     from ray._private import node, ray_constants
 
@@ -69,6 +70,8 @@ def _embed(settings: Cluster) -> Any:
 
 def _stop_embedded(ray: Any, node: Any, owner: int) -> None:
     """It holds nothing worth saving, and its polite shutdown takes two seconds and can leave agents behind."""
+    from unittest import mock
+
     import psutil  # Ray ships it
 
     if os.getpid() != owner or ray._private.worker._global_node is not node:

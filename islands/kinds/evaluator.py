@@ -40,31 +40,24 @@ class Evaluator:
         self.isolated = Isolated(direct, settings.timeout) if plan.guarded or settings.timeout else None
         self.call: Function = self.isolated or direct
         self.decode = self.space.decode
-        self.is_bare = not (self.batch or self.cached or self.logs)
 
     def one(self, genes: Array) -> tuple[float, float, int]:
         """A candidate's energy and violation, and how many calls they took."""
-        if self.is_bare:  # the usual case, kept short since a cheap objective takes a microsecond
-            try:
-                energy, violation = self.call(genes)
-            except EvaluationFailedError as error:
-                energy, violation = self._failed(genes, error, 0.0)
-            return energy, violation, 1
         if self.batch:
             scores, costs = self.many(genes[None])
             return scores[0, 0], scores[0, 1], costs[0]
         if self.cached and (known := self.cache.get(key := _key(genes))):
             return *known, 0
-        started = time.perf_counter()
+        started = time.perf_counter() if self.logs else 0.0
         try:
-            score = self.call(genes)
+            score: Score = self.call(genes)
             if self.logs:
                 self._enter(genes, score, time.perf_counter() - started)
         except EvaluationFailedError as error:
             score = self._failed(genes, error, time.perf_counter() - started)
         if self.cached:
             self._remember(key, score)
-        return *score, 1
+        return score[0], score[1], 1
 
     def many(self, rows: Array) -> tuple[Array, Array]:
         """The same for a batch objective, in one call."""

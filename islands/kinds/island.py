@@ -68,7 +68,6 @@ class Island(Stateful):
         while not self.finished:
             self.ledger.counts[PAUSED], self.scorer.deadline = 0, deadline + Stopwatch.seconds
             self.step()
-            self.scorer.raise_any_error()
             if clock() > deadline:
                 break
 
@@ -98,7 +97,6 @@ class Island(Stateful):
         if not self.prices_changes:
             return energy
         exact = self.scorer.measure.kernel(genes, self.scorer.measure.extras)[0]
-        self.scorer.raise_any_error()
         return exact if exact < math.inf else math.inf
 
     def best(self) -> Solution:
@@ -106,7 +104,7 @@ class Island(Stateful):
         if noted == math.inf:
             return NO_SOLUTION
         if self._recounted[0] != noted:
-            self._recounted = noted, noted if self.scorer.error else self.exact(self.ledger.best, noted)
+            self._recounted = noted, self.exact(self.ledger.best, noted)
         return Solution(float(self.ledger.values[VIOLATION]), self._recounted[1], self.ledger.best)
 
     def report(self, to_beat: tuple[float, float], failed: bool = False) -> Report:

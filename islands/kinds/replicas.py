@@ -59,7 +59,10 @@ class Replicas(Island):
         self.prices_changes = any(stepper.style == "change" for stepper in self.steppers)
         self.schedule, self.for_schedule = self._schedule()
 
-        known = self.problem.temperatures(False) or group.ladder.temperatures or (group.hot and group.cold)
+        only_cold = group.name == "annealing" and group.schedule.name in ("constant", "logarithmic")
+        known = (
+            self.problem.temperatures(False) or group.ladder.temperatures or (group.cold and (group.hot or only_cold))
+        )
         self.samples = np.full(
             (0 if known and not self.problem.constrained else min(MOST_PROBES, horizon // 10), 2), np.nan
         )

@@ -1,14 +1,13 @@
 """One way for the compiled loops to score a candidate, whether the objective is compiled or Python."""
 
-import ctypes
 import math
 import time
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ..config.plan import Plan
@@ -23,10 +22,14 @@ from .evaluator import KEY_BYTES, Evaluation, Evaluator
 
 @intrinsic
 def _call(context: Any, address: Any) -> Any:
-    """Call a C function of no arguments by its address, which unlike a ctypes object can be cached."""
+    """Call the Python function with this `id`. Kernels hold the GIL, and an address, unlike an object, can be cached."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.call(builder.inttoptr(args[0], ir.FunctionType(ir.VoidType(), []).as_pointer()), [])
+        python = context.get_python_api(builder)
+        result = python.call(builder.inttoptr(args[0], python.pyobj))
+        with cgutils.if_unlikely(builder, cgutils.is_null(builder, result)):
+            context.call_conv.return_exc(builder)
+        python.decref(result)
         return context.get_dummy_value()
 
     return types.none(types.int64), generate
@@ -63,13 +66,12 @@ class Scorer(Stateful):
     def __init__(self, plan: Plan, ledger: Ledger, resources: Mapping[str, Any]) -> None:
         problem, settings = plan.problem, plan.config.problem
         self.ledger, self.deadline = ledger, math.inf
-        self.error: BaseException | None = None
         in_python = not problem.compiled or plan.guarded or settings.timeout or settings.log_evaluations
         self.evaluator = Evaluator(plan) if in_python else None
         if self.evaluator:
             question, answer = np.zeros_like(ledger.best), np.zeros(3)
-            self.callback = ctypes.CFUNCTYPE(None)(self._answerer(self.evaluator.one, question, answer))
-            self.measure = Measure(_ask_python, (question, answer, ctypes.cast(self.callback, ctypes.c_void_p).value))
+            self.answerer = self._answerer(self.evaluator.one, question, answer)
+            self.measure = Measure(_ask_python, (question, answer, id(self.answerer)))
         else:
             self.measure = problem.measure(resources)
         self._score_rows = specialised(_scoring_rows, self.measure.kernel)
@@ -79,18 +81,11 @@ class Scorer(Stateful):
         counts, now = self.ledger.counts, time.perf_counter
 
         def answer_question() -> None:
-            try:
-                slots[0], slots[1], slots[2] = evaluate(question)
-                if now() > self.deadline:
-                    counts[PAUSED] = 1
-            except BaseException as error:  # it cannot pass through compiled code
-                self.error, counts[PAUSED], answer[:] = error, 1, (math.inf, 0, 1)
+            slots[0], slots[1], slots[2] = evaluate(question)
+            if now() > self.deadline:
+                counts[PAUSED] = 1
 
         return answer_question
-
-    def raise_any_error(self) -> None:
-        if self.error:
-            raise self.error
 
     def score(self, rows: Array, scores: Array, fresh: Array, start: int, stop: int) -> int:
         """Score the fresh rows from `start` until `stop` or a reason to wait; return the first row left."""

@@ -79,4 +79,4 @@ def _legend(axes: Axes) -> None:
 
 def save(figure: Figure, path: Path, dpi: int = 100) -> None:
     with warnings.catch_warnings(action="ignore"):  # such as letters that the font lacks
-        figure.savefig(path, dpi=dpi)
+        figure.savefig(path, dpi=dpi, **{"pil_kwargs": {"compress_level": 2}} if path.suffix == ".png" else {})

@@ -1,6 +1,7 @@
 """A tour as an array of cities, with `places` as its inverse. Positions wrap around."""
 
 import numpy as np
+from numba import int64
 
 from ...operators.compiling import Array, inline, kernel
 
@@ -13,12 +14,12 @@ def wrap(position: int, size: int) -> int:
 
 @inline
 def city_at(x: Array, position: int) -> int:
-    return np.int64(x[np.uint64(wrap(position, len(x)))])
+    return int64(x[np.uint64(wrap(position, len(x)))])
 
 
 @inline
 def place_of(places: Array, city: int) -> int:
-    return np.int64(places[np.uint64(city)])
+    return int64(places[np.uint64(city)])
 
 
 @kernel
