@@ -11,13 +11,13 @@ from .config.plan import Plan
 from .config.schema import Stop
 from .config.settle import POLISH_RESERVE, is_timed, needs_pilot
 from .display import Display
-from .driver.search import Standing, no_number
+from .driver.search import Standing, Update, no_number
 from .interrupt import Abandoned, Interrupt
 from .kinds.host import UnattributedError
 from .operators.compiling import clock
 from .operators.errors import IslandsError
 from .operators.state import State
-from .record.checkpoint import read_checkpoint
+from .record.checkpoint import CheckpointTimer, read_checkpoint
 from .record.files import CHECKPOINT
 from .record.folder import Folder
 from .record.recorder import Recorder
@@ -25,9 +25,8 @@ from .record.result import Result
 from .tracking.address import redact
 
 SLICE_SECONDS = 0.25
-CHECKPOINT_SHARE = 0.01  # of the time, at most, while that keeps them within a minute of each other
 PILOT_SHARE, LONGEST_PILOT = 0.03, 5.0
-HORIZON_SHARE = 0.88  # of the time: a schedule that ends early loses less than one that is cut off
+HORIZON_SHARE = 0.9  # of the time: a schedule that ends early loses less than one that is cut off
 MOST_LOSSES = 4  # of workers, with no progress between them
 
 
@@ -40,6 +39,7 @@ class Run:
         self.standing = Standing()
         self.snapshot: State | None = None
         self.kept_log: dict[str, int] = {}  # the journals' lengths after the pilot
+        self.start_up = 0.0, 0.0  # the evaluations and seconds at the end of epoch 0
         self.losses, self.lost_at, self.guarded = 0, -1, False
 
     def execute(self) -> Result | None:
@@ -107,19 +107,20 @@ class Run:
         config, budget = self.plan.config, self.plan.config.stop.seconds or 0
         seconds = min(PILOT_SHARE * budget, LONGEST_PILOT)
         nominal = max(1, round((config.horizon or 0) * seconds / budget))
-        pilot = replace(self.plan.with_horizon(nominal), is_pilot=True)
-        stop = Stop(
-            seconds=before.seconds + 2 * seconds, evaluations=nominal, target=config.stop.target, gap=config.stop.gap
-        )
-        pilot.config.stop, pilot.config.algorithm.polish = stop, None
+        pilot = replace(self.plan, config=config.model_copy(deep=True), is_pilot=True)
+        limits = {"seconds": before.seconds + 2 * seconds, "evaluations": nominal}
+        pilot.config.horizon, pilot.config.algorithm.polish = nominal, None
+        pilot.config.stop = Stop(**limits, target=config.stop.target, gap=config.stop.gap)
         self._drive(pilot, before)
+        done = self.standing = replace(self.standing, stopped_by=None)
         self.interrupt.abandon_if_asked()
-        done = self.standing
-        rate = done.evaluations / max(done.seconds - before.seconds, 1e-6)
+        # Starting the islands is done once, so it is left out of the rate if there is anything else to go by.
+        evaluations, since = self.start_up if 0 < 2 * self.start_up[0] < done.evaluations else (0, before.seconds)
+        rate = (done.evaluations - evaluations) / max(done.seconds - since, 1e-6)
         left = budget * (1 - POLISH_RESERVE * bool(config.algorithm.polish)) - done.seconds
         self.plan = self.plan.with_horizon(max(1, math.ceil(rate * left * HORIZON_SHARE)))
-        self.standing, self.kept_log = replace(done, stopped_by=None), self.recorder.lengths()
-        return self.standing
+        self.kept_log = self.recorder.lengths()
+        return done
 
     def _drive(self, plan: Plan, before: Standing) -> None:
         """Open the search as often as it takes, each time from the last snapshot."""
@@ -143,31 +144,27 @@ class Run:
 
     def _advance(self, search: Searching, plan: Plan) -> bool:
         """True when the search is over, and False when it should move to more workers."""
-        saved_at, cost = time.monotonic(), 0.0
+        timer = CheckpointTimer(plan.config.checkpoint.seconds)
         while True:
-            began = time.monotonic()
             with self.interrupt.abandonable():
                 update = search.advance(SLICE_SECONDS)
-            self.standing = update.standing
-            self.recorder.add(plan, update)
-            self.display.progress(plan, update.standing, self.venue.workers)
-            if update.error:
-                raise update.error
-            now = time.monotonic()
-            over, growing = (
-                bool(update.standing.stopped_by) or self.interrupt.asked,
-                self.venue.can_grow() and not plan.is_pilot,
-            )
-            # A slice this slow would be given up on Ctrl-C, so what came before it must be safe.
-            due = now - saved_at >= max(
-                plan.config.checkpoint.seconds, min(cost / CHECKPOINT_SHARE, 60)
-            ) or now - began > max(1, 20 * cost)
-            if (over or growing or due or not plan.config.checkpoint.seconds) and not plan.is_pilot:
-                self.snapshot = self.recorder.checkpoint(search.save())
-                saved_at = time.monotonic()
-                cost = saved_at - now
+            self._record(plan, update)
+            over = bool(update.standing.stopped_by) or self.interrupt.asked
+            growing = not plan.is_pilot and self.venue.can_grow()
+            if (timer.is_due() or over or growing) and not plan.is_pilot:
+                with timer.saving():
+                    self.snapshot = self.recorder.checkpoint(search.save())
             if over or growing:
                 return over
+
+    def _record(self, plan: Plan, update: Update) -> None:
+        self.standing = update.standing
+        if update.rows and not self.start_up[0]:
+            self.start_up = update.rows[0]["evaluations"], update.rows[0]["seconds"]
+        self.recorder.add(plan, update)
+        self.display.progress(plan, update.standing, self.venue.workers)
+        if update.error:
+            raise update.error
 
     def _count_loss(self, error: WorkerLostError) -> None:
         """A worker that dies twice at one place was most likely killed by the objective."""

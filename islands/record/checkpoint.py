@@ -2,8 +2,11 @@
 
 import io
 import json
+import time
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +17,28 @@ from ..operators.state import State
 from .files import CHECKPOINT, FORMAT, PREVIOUS_CHECKPOINT, write_atomically
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, OSError, NotImplementedError, RuntimeError)
+
+
+class CheckpointTimer:
+    """Checkpoints come every `seconds`, or less often, down to once a minute, to keep them to 1% of the time."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds, self.cost = seconds, 0.0
+        self.saved = self.asked = time.monotonic()
+
+    def is_due(self) -> bool:
+        """Asked after each slice."""
+        now = time.monotonic()
+        # A slice this slow would be given up on Ctrl-C, so what came before it must be safe.
+        was_slow, self.asked = now - self.asked > max(1, 20 * self.cost), now
+        return was_slow or not self.seconds or now - self.saved >= max(self.seconds, min(100 * self.cost, 60))
+
+    @contextmanager
+    def saving(self) -> Iterator[None]:
+        started = time.monotonic()
+        yield
+        self.saved = self.asked = time.monotonic()
+        self.cost = self.saved - started
 
 
 def write_checkpoint(folder: Path, state: State) -> None:
