@@ -190,8 +190,8 @@ class MaxCut(Problem):
         ends = self.edges[:: len(self.edges) // 50000 + 1, :2].astype(int)
         is_cut = outcome.genes[ends[:, 0]] != outcome.genes[ends[:, 1]]
         axes = figure.subplots()
-        for label, shown in (("cut", ends[is_cut]), ("not cut", ends[~is_cut])):
+        for label, shown in (("cut edges", ends[is_cut]), ("other edges", ends[~is_cut])):
             axes.plot(places[shown].ravel(), places[shown[:, ::-1]].ravel(), ".", markersize=1.5, label=label)
         axes.set(aspect="equal", xlabel="nodes, sorted by side", ylabel="nodes, sorted by side")
-        axes.legend(title="edges", markerscale=8, loc="upper left", bbox_to_anchor=(1, 1))
+        axes.legend(markerscale=8, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False)
         self.title(figure, outcome)

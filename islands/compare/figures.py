@@ -31,7 +31,9 @@ def draw_problem(groups: dict[str, list[Trial]], target: float, stem: Path) -> N
         figure = Figure(figsize=(9, 4.2), layout="constrained")
         panels = figure.subplots(1, 2, sharey=True)
         for axes, unit in zip(panels, UNITS, strict=True):
-            steps = np.concatenate([trial.curve[unit] for trials in shown.values() for trial in trials])
+            # A random start, long before the first epoch ends, would stretch both axes.
+            curves = [trial.curve[unit] for trials in shown.values() for trial in trials]
+            steps = np.concatenate([curve[len(curve) > 1 :] for curve in curves])
             grid = np.geomspace(max(steps.min(), steps.max() * 1e-4, 1e-6), max(steps.max(), 1e-6) * 1.05, 400)
             for index, trials in enumerate(shown.values()):
                 draw(axes, trials, unit, grid, target, {"color": f"C{index}", "linestyle": STYLES[index % len(STYLES)]})

@@ -99,7 +99,8 @@ class Search:
 
     def _absorb(self, answer: Answer, reports: Sequence[Report], update: Update) -> None:
         standing, before, now = self.standing, self.before, clock()
-        standing.seconds += max(0.0, now - (self.ticked or now) - answer.compile_seconds)
+        elsewhere = 0.0 if isinstance(self.crew, Host) else answer.compile_seconds  # `clock` omits this process's
+        standing.seconds += max(0.0, now - (self.ticked or now) - elsewhere)
         self.ticked = now
         standing.evaluations = before.evaluations + sum(report.evaluations for report in reports)
         standing.nans = before.nans + sum(report.nans for report in reports)

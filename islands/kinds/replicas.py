@@ -23,6 +23,7 @@ from .stepper import Stepper
 
 LONGEST_STINT = 2**17
 STINTS_PER_CYCLE = 400  # at least, so that even a short schedule is smooth
+PILOT_STINTS = 30  # few, so that they are as long, and so as fast, as the real run's
 MOST_PROBES = 300
 FROZEN = np.array([1e300])
 
@@ -67,7 +68,7 @@ class Replicas(Island):
             (0 if known and not self.problem.constrained else min(MOST_PROBES, horizon // 10), 2), np.nan
         )
         self.cycle = max(1, (horizon - len(self.samples) - self.count) // self.count)  # in one replica's steps
-        short = min(LONGEST_STINT, max(1, self.cycle // STINTS_PER_CYCLE))
+        short = min(LONGEST_STINT, max(1, self.cycle // (PILOT_STINTS if plan.is_pilot else STINTS_PER_CYCLE)))
         self.stint = group.swap_interval * space.size if group.swap_interval else short
         self.rungs, self.holders = np.arange(self.count), np.arange(self.count)
         self.ends, self.cooling = np.ones(2), 1.0

@@ -1,5 +1,7 @@
 """A seed fixes the result, however the work is cut up or placed."""
 
+import time
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from helpers import cli, outcome, plan_for
 import islands
 from islands.driver.search import Search, Standing
 from islands.kinds import island
+from islands.operators.compiling import Stopwatch
 from islands.record.checkpoint import read_checkpoint, write_checkpoint
 
 PROBLEMS = {
@@ -89,3 +92,16 @@ def test_the_resolved_config_repeats_a_timed_run(run):
     assert cli("-cd", timed.folder, "stop.seconds=null", f"stop.epochs={epochs}", "output=again") == 0
     again = pd.read_csv("again/history.csv")
     assert again["islands/best_0"].iloc[-1] == timed.history["islands/best_0"].iloc[-3]
+
+
+def test_compiling_is_left_out_of_the_search_time_once(run):
+    @islands.objective(islands.Real(0, 1))
+    def cost(x):
+        with Stopwatch.running():
+            time.sleep(0.02)
+        time.sleep(0.01)
+        return x
+
+    started = time.perf_counter()
+    searched = run(cost, stop={"evaluations": 20}).seconds["search"]
+    assert 20 * 0.01 <= searched <= time.perf_counter() - started - 20 * 0.02
