@@ -1,6 +1,7 @@
 """Starting or resuming one run, with its folder, its Ray and its tracking."""
 
 import copy
+import platform
 import re
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -59,6 +60,7 @@ def reopen(path: Path, changes: Tree, library: Library | None = None) -> tuple[P
                 named = flatten(tree).get(key)
                 raise InputError(
                     f"Cannot resume: {key}{f' ({named})' if named else ''} has changed since the run began."
+                    + _python_hint(plan, manifest)
                 )
         _check_before_launch(plan)
         folder.write_config(plan.config)
@@ -71,6 +73,13 @@ def reopen(path: Path, changes: Tree, library: Library | None = None) -> tuple[P
     return plan, folder
 
 
+def _python_hint(plan: Plan, manifest: Tree) -> str:
+    """Code is compared as bytecode, which differs between versions of Python."""
+    then = manifest["versions"]["python"].rpartition(".")[0]
+    differs = plan.library.objects and then != platform.python_version().rpartition(".")[0]
+    return f" Or it only seems so: resume with Python {then}, which it began with." if differs else ""
+
+
 def with_changes(tree: Tree, changes: Tree) -> Tree:
     tree, saved = copy.deepcopy(tree), flatten(tree)
     changed: Tree = {}
@@ -81,7 +90,7 @@ def with_changes(tree: Tree, changes: Tree) -> Tree:
             tree[section] = {}  # the old choice's keys may not apply
     new = flatten(with_absolute_paths(changed))
     for key, value in (dict.fromkeys(key for key, value in changes.items() if value is None) | new).items():
-        if not CHANGEABLE.fullmatch(key) and value != saved.get(key):
+        if not CHANGEABLE.fullmatch(key) and redact(value) != redact(saved.get(key)):
             raise InputError(
                 f"Cannot resume with {key}={redact(value)}: the run has {saved.get(key, 'no such setting')}. "
                 "Only stop, cluster, tracking, checkpoint, problem.on_error and problem.timeout may change."
@@ -96,6 +105,7 @@ def launch(plan: Plan, folder: Folder, display: Display, interrupt: Interrupt, s
     with ExitStack() as stack:
         stack.callback(folder.close)
         if tracked:
+            UPLOADER.warn = display.note
             UPLOADER.send(folder.path, config.tracking, final=False, at_once=True)
             stack.callback(finish_uploads, display, interrupt)
         venue = Venue()

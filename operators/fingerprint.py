@@ -6,6 +6,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import fields, is_dataclass
 from functools import cache, partial
 from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -16,14 +17,15 @@ import numpy as np
 LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 
 
-def fingerprint(value: Any, *, containers: bool = True) -> str:
+def fingerprint(value: Any, *, containers: bool = True, this_package: bool = True) -> str:
     """Equal across processes for equal code and data; comments and file names do not count.
 
     With `containers` off, lists and dicts that a function refers to are left out: in a live
-    program they are as likely to be call logs as data.
+    program they are as likely to be call logs as data. With `this_package` off, our own code counts
+    by its name alone, so that the digest outlives an upgrade.
     """
     digest = hashlib.blake2b(digest_size=12)
-    for piece in _Walk(containers).pieces(value):
+    for piece in _Walk(containers, this_package).pieces(value):
         digest.update(piece if isinstance(piece, bytes) else piece.encode() + b"\0")
     return digest.hexdigest()
 
@@ -40,8 +42,8 @@ def is_library(module_name: str | None) -> bool:
 
 
 class _Walk:
-    def __init__(self, containers: bool) -> None:
-        self.containers = containers
+    def __init__(self, containers: bool, this_package: bool) -> None:
+        self.containers, self.this_package = containers, this_package
         self.seen: dict[int, tuple[int, Any]] = {}
 
     def pieces(self, value: Any, names: tuple[str, ...] = ()) -> Iterator[str | bytes]:
@@ -65,18 +67,21 @@ class _Walk:
             self.seen.setdefault(id(value), (len(self.seen), value))
             yield from self.compound(value, names)
 
+    def is_opaque(self, module_name: str) -> bool:
+        return is_library(module_name) or (not self.this_package and module_name.partition(".")[0] == "islands")
+
     def compound(self, value: Any, names: tuple[str, ...]) -> Iterator[str | bytes]:
         if isinstance(value, ModuleType):
-            if not is_library(value.__name__):
+            if not self.is_opaque(value.__name__):
                 for name in names:
-                    if name in vars(value):
-                        yield from self.pieces(vars(value)[name], tuple(n for n in names if n != name))
+                    if name in vars(value) or name in vars(value).get("__all__", ()):
+                        yield from self.pieces(getattr(value, name, None), tuple(n for n in names if n != name))
             yield value.__name__
         elif isinstance(value, list | dict):
             if self.containers:
                 yield from self.pieces(tuple(value.items() if isinstance(value, dict) else value))
         elif hasattr(value, "py_func"):
-            yield repr(sorted(map(str, value.targetoptions.items())))
+            yield repr(sorted(map(str, value.targetoptions.items()))) if self.this_package else ""
             yield from self.pieces(value.py_func)
         elif hasattr(value, "_defn"):  # a Numba intrinsic
             yield from self.pieces(value._defn)
@@ -84,7 +89,11 @@ class _Walk:
             yield from self.pieces((value.func, value.args, tuple(value.keywords.items())))
         elif isinstance(value, MethodType):
             yield from self.pieces((value.__func__, value.__self__))
-        elif is_library(getattr(value, "__module__", None) or type(value).__module__):
+        elif is_dataclass(value) and not isinstance(value, type):
+            yield from self.pieces(
+                tuple(item for field in fields(value) if (item := getattr(value, field.name)) is not None)
+            )
+        elif self.is_opaque(getattr(value, "__module__", None) or type(value).__module__):
             yield getattr(value, "__qualname__", type(value).__qualname__)
             if not callable(value) and hasattr(value, "__array__"):
                 yield from self.pieces(np.asarray(value))

@@ -3,33 +3,43 @@
 import math
 
 from .compiling import Array, inline, kernel
-from .genes import CATEGORY, copy, limits, snap
+from .genes import CATEGORY, REAL, copy, limits, snap
 from .moves import Move, Walker
 from .mutation import nudge
 from .streams import normal, uniform
 
 FIRST_STEP = 0.2  # of a gene's range
 SMALLEST_LOG_STEP = -35.0
+GOLDEN_SECTION = (5**0.5 - 1) / 2
+
+# The rows of the step move's memory.
+LOG_STEP, SCAN, JUMPED = range(3)
 
 
 @inline
 def propose_step(walker: Walker, bounds: Array) -> None:
     """Move one gene by its own step size or, more often as that shrinks, by a long jump."""
-    gene, rng = walker.site, walker.rng
-    long_jump = uniform(rng) < min(0.9, 0.3 - 0.06 * walker.memory[gene])
-    walker.memory[-1] = long_jump
-    log_size = 0.5 - 2.5 * uniform(rng) if long_jump else walker.memory[gene]
-    nudge(walker.x, gene, rng, bounds, FIRST_STEP * math.exp(log_size) * normal(rng))
+    gene, rng, memory = walker.site, walker.rng, walker.memory
+    low, high, kind = limits(bounds, gene)
+    memory[JUMPED, gene] = uniform(rng) < min(0.75, 0.4 - 0.06 * memory[LOG_STEP, gene])
+    if memory[JUMPED, gene] and memory[SCAN, gene] and kind == REAL:
+        walker.x[gene] = snap(low + memory[SCAN, gene] * (high - low), low, high, kind)
+    else:
+        log_size = 0.5 - 2.5 * uniform(rng) if memory[JUMPED, gene] else memory[LOG_STEP, gene]
+        nudge(walker.x, gene, rng, bounds, FIRST_STEP * math.exp(log_size) * normal(rng))
 
 
 @inline
 def adapt_step(walker: Walker, accepted: bool) -> None:
-    """Steer each gene's step size towards one acceptance in three."""
+    """Steer each gene's step towards one acceptance in three, and spread its jumps evenly over its range."""
     memory, gene = walker.memory, walker.site
-    if not memory[-1]:
-        memory[gene] = min(1.0, max(SMALLEST_LOG_STEP, memory[gene] + (0.9 if accepted else -0.45)))
-    elif accepted:  # new ground
-        memory[gene] = max(memory[gene], -4.0)
+    if memory[JUMPED, gene]:
+        memory[SCAN, gene] = ((memory[SCAN, gene] or uniform(walker.rng)) + GOLDEN_SECTION) % 1
+        if accepted:  # new ground
+            memory[LOG_STEP, gene] = max(memory[LOG_STEP, gene], -4.0)
+    else:
+        log_size = memory[LOG_STEP, gene] + (0.9 if accepted else -0.45)
+        memory[LOG_STEP, gene] = min(1.0, max(SMALLEST_LOG_STEP, log_size))
 
 
 # The correlated move's memory has these rows, then those of Aᵀ - I, then those of A⁻ᵀ - I.
@@ -98,7 +108,7 @@ def adapt_correlated(walker: Walker, accepted: bool) -> None:
 
 
 REAL_MOVES = {
-    "step": Move(propose_step, learn=adapt_step, memory=lambda genes: genes + 1, fits=("numeric",)),
+    "step": Move(propose_step, learn=adapt_step, memory=lambda genes: (3, genes), fits=("numeric",)),
     "correlated": Move(
         propose_correlated, learn=adapt_correlated, memory=lambda genes: (FACTOR + 2 * genes, genes), fits=("numeric",)
     ),

@@ -16,7 +16,7 @@ from ..interrupt import Interrupt
 from ..operators.errors import IslandsError
 from .session import start_ray
 
-GATHER_SECONDS = 15  # to wait for the rest of the free CPUs, once one actor is ready
+GATHER_SECONDS = 5  # to wait for the rest of the free CPUs, once one actor is ready
 UNMET_SECONDS = 15  # for a cluster with no suitable node to gain one
 
 Actor = Any

@@ -20,17 +20,24 @@ from ..tracking.address import redact
 
 JOIN_SECONDS = 20
 
+_STARTED: dict[str, tuple[str, str | None]] = {}  # the settings that each connection was made for
+
 
 def start_ray(settings: Cluster) -> Any:
     """Returns the `ray` module, connected. A Ray that is already running is used as it is."""
     running = sys.modules.get("ray")
+    wanted = settings.name, settings.address
     if running and running.is_initialized():
+        if _STARTED.get(running.get_runtime_context().gcs_address, wanted) != wanted:
+            raise InputError("cluster: an earlier run put this process on another Ray. Use a new process for this one.")
         return running
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
     os.environ.setdefault("RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0")
     with _handlers_kept():
-        return _join(settings) if settings.name == "remote" else _embed(settings)
+        ray = _join(settings) if settings.name == "remote" else _embed(settings)
+    _STARTED[ray.get_runtime_context().gcs_address] = wanted
+    return ray
 
 
 @contextmanager

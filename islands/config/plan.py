@@ -61,8 +61,8 @@ class Plan:
         )
         key = "problem.source" if "source" in settings else "problem.path"
         return {
-            key: fingerprint(self.problem.identity(), containers=from_files),
-            "an operator or a parameter": fingerprint(parts, containers=from_files),
+            key: fingerprint(self.problem.identity(), containers=from_files, this_package=False),
+            "an operator or a parameter": fingerprint(parts, containers=from_files, this_package=False),
         }
 
     def identity(self) -> dict[str, Any]:
@@ -93,4 +93,6 @@ def with_absolute_paths(value: Any, key: str = "") -> Any:
         return value if key == "start" else [with_absolute_paths(item) for item in value]
     if not isinstance(value, str) or value.startswith("<"):
         return value
-    return str(Path(value).expanduser().absolute()) if key in ("path", "start") else absolute(value)
+    if key == "optimum" and not Path(value).expanduser().exists():  # a number in quotes, or a mistake to report
+        return value
+    return str(Path(value).expanduser().absolute()) if key in ("path", "start", "optimum") else absolute(value)

@@ -72,6 +72,7 @@ class Sweep:
         folder = self.stack.enter_context(closing(Folder(path)))
         self.jobs = read_jobs(folder.path) if (folder.path / SWEEP).exists() else {}
         if config.tracking.name == "mlflow":
+            UPLOADER.warn = self.display.note
             UPLOADER.start()
         self.stack.enter_context(self.interrupt.listening())
         self.runner = self.stack.enter_context(

@@ -100,13 +100,14 @@ class Runner:
     def _run_job(self, job: Job, venue: Venue, changes: Tree) -> None:
         started, path = time.time(), self.path / job.folder
         with self.planning:
+            tree = with_changes(job.tree, changes)
             if (path / MANIFEST).exists():
                 venue_keys = {
-                    key: value for key, value in flatten(job.tree).items() if VENUE.fullmatch(key) and key != "output"
+                    key: value for key, value in flatten(tree).items() if VENUE.fullmatch(key) and key != "output"
                 }
                 plan, folder = reopen(path, venue_keys | changes)
             else:
-                plan = self.planner.plan(with_changes(job.tree, changes))
+                plan = self.planner.plan(tree)
                 if plan.given.pictures is None and self.total > PICTURED_JOBS:
                     plan.given.pictures = plan.config.pictures = False
                 folder = new_folder(plan, job.labels, path)

@@ -4,10 +4,9 @@ import os
 import re
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 DEFAULT_EXPERIMENT = "islands"
-_USER = re.compile(r"(?<=://)[^\s'\"]*@")
+_USER = re.compile(r"(?<=://)(?!/)[^\s'\"]*@")
 _SECRET = re.compile(
     r"(?i)([?&;][\w.-]*(?:password|passwd|pwd|token|secret|key|sig|signature|credential)[\w.-]*=)[^&;\s'\"]+"
 )
@@ -20,7 +19,8 @@ def tracking_uri(setting: str | None) -> str:
         return from_environment  # a resumed run's own record lacks the credentials
     uri = setting or from_environment or "sqlite:///mlflow.db"
     if uri.startswith("sqlite:///") and not uri.startswith("sqlite:////"):
-        return f"sqlite:///{quote(str(Path(uri.removeprefix('sqlite:///')).absolute()), safe='/ ')}"
+        folder = str(Path.cwd()).replace("%", "%25").replace("?", "%3F")
+        return f"sqlite:///{Path(folder, uri.removeprefix('sqlite:///'))}"
     return uri
 
 

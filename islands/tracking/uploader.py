@@ -26,6 +26,7 @@ class Uploader:
         self.pending: dict[str, float] = {}  # the patience for each folder whose final upload is awaited
         self.errors: dict[str, str] = {}
         self.heard, self.ready = 0.0, False
+        self.warn: Callable[[str], None] | None = None  # told of the first failure during a run
         atexit.register(self.close)
 
     def start(self) -> None:
@@ -51,6 +52,9 @@ class Uploader:
                 if folder := answer.get("folder"):
                     self.errors.pop(folder, None)
                     self.errors |= {folder: answer["error"]} if answer["error"] else {}
+                    if answer["error"] and not answer["final"] and self.warn:
+                        self.warn(f"MLflow is failing, and will be tried again; the search goes on. {answer['error']}")
+                        self.warn = None
                     if answer["final"]:
                         self.pending.pop(folder, None)
                 self.changed.notify_all()

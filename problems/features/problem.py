@@ -227,6 +227,9 @@ class FeatureSelection(Problem):
 
     def summary(self, details: Mapping[str, Any]) -> list[tuple[str, str]]:
         lines = [("data", f"{details['rows']} rows, {details['predictors']} predictors")]
+        if 0 < len(slopes := details.get("coefficients", {})) <= 12:
+            terms = "".join(f" {'-' if slope < 0 else '+'} {abs(slope):.4g} {name}" for name, slope in slopes.items())
+            lines.append(("fit", f"{self.design.target_name} = {details['intercept']:.4g}{terms}"))
         for method, row in details.get("baselines", {}).items():
             lines.append(
                 (method, f"{row['value']:.10g} with {len(row['solution'])} predictors, in {row['seconds']:.2g} s")

@@ -65,15 +65,15 @@ def by_pygmo(name, low, high, seed):
 
 
 def time_to_target(bench):
-    """pygmo gets its best algorithm for each function; islands one frozen replica, and then its defaults."""
-    for function, low, high in ((rastrigin, -5.12, 5.12), (rosenbrock, -5, 10)):
+    """Each gets what suits the function: pygmo its best algorithm, and islands one frozen replica's moves."""
+    for function, low, high, moves in ((rastrigin, -5.12, 5.12, "step"), (rosenbrock, -5, 10, None)):
         objective, name = islands.objective(islands.Real(low, high, size=30))(function), function.__name__
 
         def ours(objective=objective, **settings):
             found = bench.runs(objective, stop={"target": TARGET, "evaluations": BUDGET}, **settings)
             return [own.seconds["search"] if own.best <= TARGET else math.inf for own in found]
 
-        descent = {"name": "annealing", "schedule": "constant", "cold": 1e-15}
+        descent = {"name": "annealing", "moves": moves, "schedule": "constant", "cold": 1e-15}
         peers = {
             f"pygmo {own}": [peer_seconds(by_pygmo(own, low, high, seed), function) for seed in bench.seeds]
             for own in ("sade", "de1220", "cmaes")

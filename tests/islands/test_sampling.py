@@ -172,3 +172,10 @@ def test_the_ladder_tunes_itself_towards_equal_rejection(run):
         return history.filter(regex=r"exchange/swap_\d").tail(200).mean().std()
 
     assert unevenness("adaptive") < 0.5 * unevenness("geometric")
+
+
+def test_real_steps_sample_exactly_once_adaptation_is_frozen():
+    slope = islands.objective(islands.Real(0, 4, size=1), compiled=True)(lambda x: x[0])
+    search = search_for(*HELD[:-1], "epoch=60", "algorithm.cold=1", objective=slope)
+    counts = visits(search, lambda state: int(state[0]))[0]
+    assert worst_deviation(counts, range(4), boltzmann(range(4), 1)) < 4.5

@@ -12,6 +12,7 @@ from servers import free_port, mlflow_server
 import islands
 from islands.record.thinning import is_kept
 from islands.tracking import uploader
+from islands.tracking.address import redact
 
 RUN = ["problem=maxcut", "cluster=inline", "pictures=false", "stop.epochs=5"]
 
@@ -126,3 +127,23 @@ def test_the_ui_link_opens_on_curves_grouped_by_configuration():
         os.kill(server.pid, signal.SIGINT)
         server.communicate(timeout=60)
     wait_for(lambda: not any(process.is_running() and process.status() != "zombie" for process in family), 20)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("postgresql://me:p@ss/word@db:5432/runs", "postgresql://db:5432/runs"),
+        ("see https://host/path?token=abc&x=1 now", "see https://host/path?token=hidden&x=1 now"),
+        ("sqlite:////home/me@lab/mlflow.db", "sqlite:////home/me@lab/mlflow.db"),
+    ],
+)
+def test_credentials_are_removed_and_nothing_else(text, expected):
+    assert redact(text) == expected
+
+
+def test_a_working_folder_with_an_awkward_name(tmp_path, monkeypatch):
+    (folder := tmp_path / "me@lab 5% größer").mkdir()
+    monkeypatch.chdir(folder)
+    assert cli(*RUN, "output=out") == 0
+    assert logged(result_in("out")["mlflow"])[1].info.status == "FINISHED"
+    assert (folder / "mlflow.db").exists()
