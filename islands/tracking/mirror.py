@@ -28,6 +28,7 @@ RENAMED = {
 }
 MARKER = "time/epoch"  # logged last in its row, so a step that has it is whole
 BATCH = 1000
+DETAIL_ROWS = 8  # in each doubling, for the many curves of single islands and rungs
 # The UI averages runs step by step, so one copy of the curve is logged at steps that all runs share.
 ALIGNED = "best/aligned"
 GRID = sorted({round(10 ** (index / 30)) for index in range(18 * 30)})
@@ -118,6 +119,8 @@ class Mirror:
             step, when = int(row.pop("evaluations")), self.started + round(1000 * float(row["seconds"]))
             own = [Metric(ALIGNED, best, when, point) for point, best in self._aligned(step, row["best"])]
             if step > self.last_step and (is_kept(int(row["epoch"])) or (is_last and with_last)):
+                if not is_kept(int(row["epoch"]), DETAIL_ROWS) and not (is_last and with_last):
+                    row = {name: cell for name, cell in row.items() if not name[-1].isdigit()}
                 self.last_step, row["epoch"] = step, row.pop("epoch")
                 own += [
                     Metric(_key(RENAMED.get(name, name)), float(cell), when, step) for name, cell in row.items() if cell

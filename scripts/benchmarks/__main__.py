@@ -20,6 +20,7 @@ SECTIONS = {
     "tsp-timed": "tsp:under_a_time_limit",
     "tsp-small": "tsp:small_instances",
     "tsp-large": "tsp:large_instances",
+    "tsp-memory": "tsp:memory",
     "workers": "system:two_workers",
     "start": "system:start_up",
     "recording": "system:recording",

@@ -1,7 +1,6 @@
 """Tours on default settings and two workers, with the cities shuffled."""
 
 import csv
-import resource
 from pathlib import Path
 from statistics import median
 
@@ -13,6 +12,7 @@ from islands.problems.tsp.neighbours import as_matrix
 from islands.problems.tsp.tsplib import read_tsplib
 
 from .harness import TWO_WORKERS, figure, rates, seconds, timed, versus
+from .system import PLAIN, peak_memory
 
 
 def optima(bench):
@@ -129,10 +129,10 @@ def large_instances(bench):
             "%",
             at_most=allowed,
         )
-    bench.run("tsp", problem={"path": path}, stop={"seconds": 5})
+
+
+def memory(bench):
+    words = [f"problem.path={shuffled(bench, 'pla85900')}", "stop.seconds=60", *PLAIN]
     figure(
-        "pla85900, peak memory of a process with both islands and the driver",
-        [resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20],
-        "GiB",
-        at_most=2,
+        "pla85900, peak of one process with both islands and the driver", [peak_memory(*words)[1]], "MiB", at_most=1907
     )
