@@ -23,6 +23,7 @@ from .stepwise import METHODS, greedy_subset
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+STARTING_PREDICTORS = 20
 CHEAP_BASELINES = 300  # predictors
 UNITS = {"bic": "BIC", "aic": "AIC", "adjusted_r2": "adjusted R²"}
 
@@ -85,7 +86,8 @@ class FeatureSelection(Problem):
             self.validate = CrossValidation(self.design, model, folds or 5, scoring)
             self.unit, self.own_code = f"cross-validated {self.validate.scoring}", True
         self.cap = min(free, self._cap(max_features))
-        self.space = Binary(free, ones=min(0.5, self.cap / 2 / free))
+        self.start_share = min(0.5, self.cap / 2 / free)
+        self.space = Binary(free, self.start_share)
         self.baselines = self.compiled and free <= CHEAP_BASELINES if baselines is None else baselines
 
     def _use_least_squares(self, for_cv: dict[str, Any]) -> None:
@@ -121,6 +123,10 @@ class FeatureSelection(Problem):
 
     def resources(self) -> dict[str, Any]:
         return {"cap": self.cap, **({"model": self.model, "fit": self.new_cache()} if self.compiled else {})}
+
+    def construct(self, genes: Array, rng: Array) -> None:
+        """Start small: a fit costs the cube of its size, and good subsets are seldom large."""
+        Binary(len(genes), min(self.start_share, STARTING_PREDICTORS / len(genes))).sample(genes, rng)
 
     def new_cache(self) -> Array:
         return least_squares.new_fit(self.cap if self.compiled else 0)
