@@ -108,9 +108,9 @@ class Run:
         seconds = min(PILOT_SHARE * budget, LONGEST_PILOT)
         nominal = max(1, round((config.horizon or 0) * seconds / budget))
         pilot = replace(self.plan, config=config.model_copy(deep=True), is_pilot=True)
-        limits = {"seconds": before.seconds + 2 * seconds, "evaluations": nominal}
+        limit = before.seconds + 2 * seconds
         pilot.config.horizon, pilot.config.algorithm.polish = nominal, None
-        pilot.config.stop = Stop(**limits, target=config.stop.target, gap=config.stop.gap)
+        pilot.config.stop = Stop(seconds=limit, evaluations=nominal, target=config.stop.target, gap=config.stop.gap)
         self._drive(pilot, before)
         done = self.standing = replace(self.standing, stopped_by=None)
         self.interrupt.abandon_if_asked()

@@ -15,7 +15,8 @@ try:
         browser.get(link)
         time.sleep(5)
         browser.execute_script("localStorage.setItem('mlflow.assistant.panelOpen_v1', 'false')")
-        browser.refresh()
+        browser.get("about:blank")
+        browser.get(link)
         time.sleep(8)
         browser.save_screenshot(sys.argv[2])
 finally:

@@ -22,7 +22,7 @@ from .evaluator import KEY_BYTES, Evaluation, Evaluator
 
 @intrinsic
 def _call(context: Any, address: Any) -> Any:
-    """Call the Python function with this `id`. Kernels hold the GIL, and an address, unlike an object, can be cached."""
+    """Call the Python function with this `id`. Kernels hold the GIL; an address keeps them cacheable."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         python = context.get_python_api(builder)

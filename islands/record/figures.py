@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -79,4 +80,5 @@ def _legend(axes: Axes) -> None:
 
 def save(figure: Figure, path: Path, dpi: int = 100) -> None:
     with warnings.catch_warnings(action="ignore"):  # such as letters that the font lacks
-        figure.savefig(path, dpi=dpi, **{"pil_kwargs": {"compress_level": 2}} if path.suffix == ".png" else {})
+        quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 2}} if path.suffix == ".png" else {}
+        figure.savefig(path, dpi=dpi, **quick)
