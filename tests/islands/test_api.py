@@ -36,10 +36,14 @@ with mlflow.start_run() as own, hydra.initialize(version_base="1.2"):
     assert not mlflow.get_run(own.info.run_id).data.metrics
 assert first.mlflow["run_id"] != second.mlflow["run_id"] and first.best < 0.01
 
-family = psutil.Process().children(recursive=True)
+fields = ["cmdline", "net_connections"]  # each is None for a worker that has just ended
+family = {os.getpid(), *(child.pid for child in psutil.Process().children(recursive=True))}
+found = [process.info for process in psutil.process_iter(fields) if process.pid in family]
 # The API server would call cloud metadata addresses.
-assert not any("dashboard.py" in word for process in family for word in process.cmdline())
-for connection in (connection for process in [psutil.Process(), *family] for connection in process.net_connections()):
+assert not any("dashboard.py" in word for process in found for word in process["cmdline"] or ())
+connections = [connection for process in found for connection in process["net_connections"] or ()]
+assert len(connections) > 5
+for connection in connections:
     for end in filter(None, (connection.laddr, connection.raddr)):
         assert end.ip.removeprefix("::ffff:") in ("127.0.0.1", "::1"), connection
 """
