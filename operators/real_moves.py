@@ -6,10 +6,12 @@ from .compiling import Array, inline, kernel
 from .genes import CATEGORY, REAL, copy, limits, snap
 from .moves import Move, Walker
 from .mutation import nudge
+from .spaces import Space
 from .streams import normal, uniform
 
 FIRST_STEP = 0.2  # of a gene's range
 SMALLEST_LOG_STEP = -35.0
+MOST_CORRELATED = 100  # genes; that move costs their square
 GOLDEN_SECTION = (5**0.5 - 1) / 2
 
 # The rows of the step move's memory.
@@ -113,3 +115,8 @@ REAL_MOVES = {
         propose_correlated, learn=adapt_correlated, memory=lambda genes: (FACTOR + 2 * genes, genes), fits=("numeric",)
     ),
 }
+
+
+def moves_for(space: Space) -> list[str]:
+    """The moves that suit a space of numbers."""
+    return ["step", "correlated"] if not space.discrete and 1 < space.size <= MOST_CORRELATED else ["step"]

@@ -67,6 +67,7 @@ class Problem:
     floor = -math.inf  # an energy that nothing can beat
     compiled = True  # whether `energy` scores it, rather than `python_objective`
     noisy = False
+    in_batches = False  # whether scoring many candidates at once costs much less
     constrained = False
     own_code = False  # whether scoring runs a user's code, of unknown cost and safety
     algorithm = "ga"  # the default

@@ -115,7 +115,7 @@ class CustomProblem(Problem):
     def __init__(self, source: Objective, params: Mapping[str, Any] | None = None) -> None:
         self.source, self.space, self.sense, self.noisy = source, source.space, source.sense, source.noisy
         self.name = getattr(source, "__name__", "objective").strip("<>")
-        self.constrained = bool(source.constraints)
+        self.constrained, self.in_batches = bool(source.constraints), source.batch
         self.functions = (source.function, *source.constraints)
         self.given = dict(params or {})
         self.params = self._with_defaults(self.given)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..driver.topology import TOPOLOGIES
+from ..kinds.descent import Descent
 from ..operators.crossover import CROSSOVERS
 from ..operators.differential import Differential
 from ..operators.errors import InputError, suggestion
@@ -25,7 +26,7 @@ GENERIC: dict[str, Mapping[str, Any]] = {
     "selection": SELECTIONS,
     "crossover": CROSSOVERS | {"differential": Differential},
     "mutation": MUTATIONS,
-    "local_search": {},
+    "local_search": {"descent": Descent},
     "survival": SURVIVALS,
     "moves": {**MOVES, **REAL_MOVES},
     "schedule": SCHEDULES,

@@ -1,6 +1,7 @@
 """Filling in one group's method, and refusing the settings that it would ignore."""
 
 from ..operators.errors import InputError
+from ..operators.real_moves import moves_for
 from ..problems.base import LONGEST_FIXED_LADDER, Problem
 from .catalogue import Catalogue
 from .library import is_source
@@ -10,7 +11,6 @@ from .tree import Tree, flatten, merged
 
 EPOCH_SECONDS = 0.035
 SHORTEST_EPOCH_SECONDS = 0.004
-MOST_CORRELATED = 100  # genes; that move costs their square
 MAX_POPULATION_BYTES = 2**32
 
 _SHARED = ("name", "initial", "adapt", "tolerance", "islands", "epoch")
@@ -31,7 +31,7 @@ KEYS = {
     "annealing": _METROPOLIS,
     "tempering": (*_METROPOLIS, "ladder", "replicas", "swap_interval"),
 }
-_SPACE_MOVES = {"binary": ["flip", "trade"], "numeric": ["step"], "permutation": ["inversion", "swap", "insertion"]}
+_SPACE_MOVES = {"binary": ["flip", "trade"], "permutation": ["inversion", "swap", "insertion"]}
 
 
 def refuse(settings: Tree, keys: tuple[str, ...], reason: str) -> None:
@@ -122,9 +122,7 @@ def _check_ga(group: Group, users: Tree, catalogue: Catalogue) -> None:
 
 def _metropolis_defaults(given: Group, problem: Problem, horizon: int) -> Tree:
     assert given.name
-    moves = _SPACE_MOVES[problem.space.kind]
-    if not problem.space.discrete and 1 < problem.space.size <= MOST_CORRELATED:
-        moves = [*moves, "correlated"]
+    moves = _SPACE_MOVES.get(problem.space.kind) or moves_for(problem.space)
     recipe = next(iter(problem.recipes(given.name, horizon)), {})
     defaults = {"moves": {"name": moves}, "tolerance": 1e-3, **recipe}
     ladder = given.ladder

@@ -3,6 +3,7 @@
 import copy
 import json
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,10 @@ class Plan:
         return [
             (index, group, horizons[index]) for index, group in enumerate(groups) for _ in range(group.islands or 0)
         ]
+
+    def leads_its_group(self, island: int) -> bool:
+        sizes = [group.islands or 0 for group in self.config.groups()]
+        return island in accumulate(sizes, initial=0)
 
     def prepare(self) -> None:
         """Do the work on the instance that all islands share."""

@@ -10,7 +10,7 @@ from .tree import Tree, merged
 
 
 def ga_recipe(given: Group, problem: Problem, horizon: int) -> Tree:
-    recipes = [*problem.recipes("ga", horizon), *_differential(problem, horizon)]
+    recipes = [*problem.recipes("ga", horizon), *_differential(given, problem, horizon)]
     named = [recipe for recipe in recipes if _signature(recipe) in (*given.crossover.names, *given.mutation.names)]
     recipe = next(iter(named or [recipe for recipe in recipes if _agrees(recipe, given)]), {})
     recipe = dict(recipe)
@@ -43,9 +43,8 @@ def _textbook(problem: Problem, horizon: int) -> Tree:
     }
 
 
-def _differential(problem: Problem, horizon: int) -> list[Tree]:
+def _differential(given: Group, problem: Problem, horizon: int) -> list[Tree]:
     space = problem.space
-    # A parent that is never scored again would live on a lucky draw of the noise.
     if space.kind != "numeric" or (space.bounds[:, KIND] == CATEGORY).all():
         return []
     recipe = {
@@ -56,6 +55,10 @@ def _differential(problem: Problem, horizon: int) -> list[Tree]:
         "survival": "parent",
         "stall": 30,
     }
+    # The descent scores one point at a time, and crawls along a constraint's edge or a lattice.
+    if not (given.crossover.name or problem.in_batches or problem.constrained or space.discrete):
+        recipe["local_search"] = "descent"
+    # A parent that is never scored again would live on a lucky draw of the noise.
     return [recipe | {"only_if_named": problem.noisy}]
 
 

@@ -38,7 +38,7 @@ class Metrics(Stateful):
 
     def _rates(self, group: int, reports: Sequence[Report]) -> dict[str, float]:
         totals = {
-            key: [sum(column) for column in zip(*(r.tallies[key] for r in reports), strict=True)]
+            key: [sum(column) for column in zip(*(r.tallies.get(key, (0, 0)) for r in reports), strict=True)]
             for key in reports[0].tallies
         }
         before, self.totals[group] = self.totals[group], totals

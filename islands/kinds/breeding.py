@@ -91,7 +91,7 @@ class Breeder(Stateful):
             available = {**resources, "rate": group.mutation.rate, **options}
             return tuple(as_variation(catalogue.find(role, name), parents, available) for name in names)
 
-        searches = [group.local_search] if isinstance(group.local_search, str) else []
+        searches = [group.local_search] if isinstance(group.local_search, str) and group.local_search != "descent" else []
         repair = catalogue.problem.repair
         self.stages = (
             variations("crossover", group.crossover.names, 2, catalogue.options(group.crossover)),

@@ -1,6 +1,7 @@
 """A genetic algorithm's population: breed, score, survive."""
 
 import math
+import time
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ..operators.parts import instantiate
 from ..operators.streams import shuffle
 from ..operators.variation import new_brood
 from .breeding import Breeder
+from .descent import Descent
 from .island import Island
 from .messages import Order, Report, Solution
 
@@ -23,7 +25,7 @@ def _apply_penalty(ledger: Ledger, scores: Array, energies: Array) -> None:
 
 
 class Population(Island):
-    saved = (*Island.saved, "brood", "breeder", "survival", "leaving", "spread")
+    saved: tuple[str, ...] = (*Island.saved, "brood", "breeder", "survival", "leaving", "spread")
     saved += ("generation", "bred", "scored", "starting", "restarts", "stalled")
 
     def __init__(self, plan: Plan, index: int, group: Group, horizon: int) -> None:
@@ -38,6 +40,11 @@ class Population(Island):
         self.leaving = np.arange(self.size)  # for random emigration
         self.generation = self.bred = self.scored = self.restarts = self.stalled = 0
         self.starting, self.spread = True, 0.0
+        self.descent = None
+        # One is enough for a group: more would mostly repeat its work.
+        if group.local_search == "descent" and plan.leads_its_group(index):
+            self.descent = Descent(self.problem, self.scorer.measure, self.ledger, self.resources, bool(group.adapt))
+            self.saved += ("descent",)
         # Migrants would overrun a lone new population, so connected ones restart together, when told.
         self.restarts_itself = (
             group.restart and plan.config.stop.has_budget and plan.config.migration.topology == "none"
@@ -51,6 +58,19 @@ class Population(Island):
         return not self.starting and self.generation >= self.epoch * (self.group.epoch or 0)
 
     def step(self) -> None:
+        if self.descent and self.descent.turns:
+            self._descend(self.descent)
+        else:
+            self._evolve()
+
+    def _descend(self, descent: Descent) -> None:
+        started = time.perf_counter()
+        self.pace.adjust(descent.walk(self.pace.steps), time.perf_counter() - started)
+        if descent.steps % self.size == 0:
+            descent.end_turn(self._least_gain(descent.energy))
+            self.generation += 1
+
+    def _evolve(self) -> None:
         brood = self.brood
         if self.scored == self.bred:
             self._breed(self.bred, min(self.size, self.bred + self.batch))
@@ -58,7 +78,12 @@ class Population(Island):
         if self.scored == self.size:
             self.bred = self.scored = 0
             _apply_penalty(self.ledger, brood.child_scores, brood.child_energies)
-            self._populate() if self.starting else self._survive()
+            if self.starting:
+                self._populate()
+            else:
+                self._survive()
+            if self.descent:
+                self.descent.earn_turns(self.evaluations / (self.horizon * (self.group.islands or 1)))
 
     def _breed(self, start: int, stop: int) -> None:
         allowance = max(0, self.allowance - (stop - start))  # leave enough to score the children
@@ -85,12 +110,13 @@ class Population(Island):
         gain = self.survival.survive()
         self._rank()
         self.generation += 1
-        best = self.brood.energies[self.brood.ranking[0]]
-        # Gains are judged against the best or, where that nears zero, the first population's spread.
-        scale = max(abs(best), 1e-6 * self.spread)
-        self.stalled = 0 if gain > (self.group.tolerance or 0) * scale else self.stalled + 1
+        self.stalled = 0 if gain > self._least_gain(self.brood.energies[self.brood.ranking[0]]) else self.stalled + 1
         if self.converged and self.restarts_itself:
             self._restart()
+
+    def _least_gain(self, best: float) -> float:
+        """Gains are judged against the best or, where that nears zero, the first population's spread."""
+        return (self.group.tolerance or 0) * max(abs(best), 1e-6 * self.spread)
 
     def _rank(self) -> None:
         self.brood.ranking[:] = self.brood.energies.argsort(kind="stable")
@@ -141,16 +167,16 @@ class Population(Island):
         report.scores, report.tallies = brood.scores[brood.ranking[:1]], self.breeder.tallies()
         report.levels = {f"schedule/{name}": rate for name, rate in self.breeder.rates.items()}
         report.levels["rates/restarts"] = self.restarts
-        report.diversity = (
-            self.space.diversity(
-                brood.members[brood.ranking[0]], brood.members[brood.ranking[:0:-1][:: self.size // 4 + 1]]
-            )
-            if self.size > 1
-            else 0.0
-        )
+        if self.descent:
+            report.tallies["local_search/descent"] = self.descent.tally
+        others = brood.members[brood.ranking[:0:-1][:: self.size // 4 + 1]]  # a sample of about four
+        report.diversity = self.space.diversity(brood.members[brood.ranking[0]], others) if len(others) else 0.0
         if not self.epoch:
             with np.errstate(invalid="ignore"):
                 report.samples = np.diff(brood.scores, axis=0)
-        for member in () if self.starting else self._leavers(self.emigrants):
-            energy, violation = brood.scores[member].tolist()
-            report.emigrants.append(Solution(violation, energy, brood.members[member].copy()))
+        if not self.starting:
+            report.emigrants = [self._solution(member) for member in self._leavers(self.emigrants)]
+
+    def _solution(self, member: int) -> Solution:
+        energy, violation = self.brood.scores[member].tolist()
+        return Solution(violation, energy, self.brood.members[member].copy())

@@ -12,20 +12,19 @@ from ..config.schema import Group
 from ..operators.compiling import Array
 from ..operators.exchange import swap_neighbours
 from ..operators.ledger import PENALTY, note, penalised
-from ..operators.metropolis import ACCEPTED, IMPROVED, LAST_CHANGE, LAST_VIOLATION, Chains, Stint
+from ..operators.metropolis import ACCEPTED, IMPROVED, LAST_CHANGE, LAST_VIOLATION, Stint
 from ..operators.parts import arguments, instantiate
 from ..operators.schedules import cycle_at
 from ..operators.shares import SUCCESSES, USES, Shares
 from ..operators.streams import weighted
 from .island import Island
 from .messages import Order, Report, Solution
-from .stepper import Stepper
+from .stepper import FROZEN, Stepper, new_chains
 
 LONGEST_STINT = 2**17
 STINTS_PER_CYCLE = 400  # at least, so that even a short schedule is smooth
 PILOT_STINTS = 30  # few, so that they are as long, and so as fast, as the real run's
 MOST_PROBES = 300
-FROZEN = np.array([1e300])
 
 
 class Replicas(Island):
@@ -35,15 +34,7 @@ class Replicas(Island):
     def __init__(self, plan: Plan, index: int, group: Group, horizon: int) -> None:
         super().__init__(plan, index, group, horizon)
         catalogue, space, self.count = plan.catalogue, self.space, group.replicas or 1
-        self.chains = Chains(
-            states=np.zeros((self.count, space.size), space.dtype),
-            caches=np.stack([self.problem.new_cache()] * self.count),
-            scores=np.tile([math.inf, 0.0], (self.count, 1)),
-            betas=np.ones(self.count),
-            trial=np.zeros(space.size, space.dtype),
-            rng=self.rng,
-            tally=np.zeros(4),
-        )
+        self.chains = new_chains(self.problem, self.count, self.rng)
         available = {**self.resources, "rate": 1 / space.size, **catalogue.options(group.moves)}
         self.steppers = tuple(
             Stepper(
@@ -121,15 +112,10 @@ class Replicas(Island):
     def _refresh(self, replica: int) -> None:
         self.problem.refresh(self.chains.states[replica], self.chains.caches[replica], *self.steppers[0].extras[-1])
 
-    def _run(self, move: int, stint: Stint, betas: Array, done: int, until: int) -> int:
-        stepper = self.steppers[move]
-        return stepper.loop.run(self.chains, stepper.memories, self.ledger, stint, betas, done, until, stepper.extras)
-
     def _probe(self) -> None:
         """One step of a descent, whose changes show the scale of the energy."""
-        self._run(
-            self.probed % len(self.steppers), Stint(1, self.probed % self.space.size, self.space.size), FROZEN, 0, 1
-        )
+        stepper, sweep = self.steppers[self.probed % len(self.steppers)], self.space.size
+        stepper.walk(self.chains, self.ledger, Stint(1, self.probed % sweep, sweep), FROZEN, 0, 1)
         self.samples[self.probed] = self.chains.tally[[LAST_CHANGE, LAST_VIOLATION]]
         self.chains.tally[:] = 0
         self.probed += 1
@@ -139,10 +125,11 @@ class Replicas(Island):
         if not self.done:
             self.move = weighted(self.rng, self.shares.shares) if len(self.steppers) > 1 else 0
         until = min(whole, self.done + self.pace.steps, self.done + self.goal - self.steps)
-        if self.steppers[self.move].style == "change":
+        stepper, stint = self.steppers[self.move], Stint(self.stint, self.position % sweep, sweep)
+        if stepper.style == "change":
             until = min(until, self.done + self.allowance)
         started, before = time.perf_counter(), self.done
-        self.done = self._run(self.move, Stint(self.stint, self.position % sweep, sweep), self._betas(), before, until)
+        self.done = stepper.walk(self.chains, self.ledger, stint, self._betas(), before, until)
         self.pace.adjust(self.done - before, time.perf_counter() - started)
         if self.done == whole:
             self._end_stint()

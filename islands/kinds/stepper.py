@@ -1,16 +1,33 @@
 """One move, bound to a problem and compiled into the Metropolis loop."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from ..operators.compiling import Function
-from ..operators.metropolis import accepts, metropolis, nothing
+from ..operators.compiling import Array, Function
+from ..operators.ledger import Ledger
+from ..operators.metropolis import Chains, Stint, accepts, metropolis, nothing
 from ..operators.moves import Move
 from ..operators.parts import Loop, arguments, instantiate
 from ..operators.state import Stateful
 from ..problems.base import Measure, Problem
+
+FROZEN = np.array([1e300])  # a schedule under which no step goes uphill
+
+
+def new_chains(problem: Problem, count: int, rng: Array) -> Chains:
+    space = problem.space
+    return Chains(
+        states=np.zeros((count, space.size), space.dtype),
+        caches=np.stack([problem.new_cache()] * count),
+        scores=np.tile([math.inf, 0.0], (count, 1)),
+        betas=np.ones(count),
+        trial=np.zeros(space.size, space.dtype),
+        rng=rng,
+        tally=np.zeros(4),
+    )
 
 
 class Stepper(Stateful):
@@ -27,15 +44,7 @@ class Stepper(Stateful):
         accept: Function = accepts,
     ) -> None:
         move = part if isinstance(part, Move) else Move(instantiate(part, available))
-        self.style = (
-            "mutation"
-            if move is not part
-            else "trial"
-            if not move.apply
-            else "recount"
-            if problem.constrained
-            else "change"
-        )
+        self.style = _style(part, problem)
         self.memories = np.stack([move.new_memory(problem.space.size)] * replicas)
         apply, log_ratio = move.apply or nothing, move.log_ratio or nothing
         learn = move.learn if move.learn and adapt else nothing
@@ -48,3 +57,16 @@ class Stepper(Stateful):
             measure.extras,
             arguments(problem.refresh, 2, available),
         )
+
+    def walk(self, chains: Chains, ledger: Ledger, stint: Stint, betas: Array, done: int, until: int) -> int:
+        """Take steps `done` to `until` of a stint, and return how far it got."""
+        return self.loop.run(chains, self.memories, ledger, stint, betas, done, until, self.extras)
+
+
+def _style(part: Any, problem: Problem) -> str:
+    """How the Metropolis loop prices a step."""
+    if not isinstance(part, Move):
+        return "mutation"
+    if not part.apply:
+        return "trial"
+    return "recount" if problem.constrained else "change"
