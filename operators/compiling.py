@@ -17,6 +17,7 @@ from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
+from numba._dispatcher import compute_fingerprint
 from numba.core import serialize, sigutils
 from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
@@ -31,6 +32,7 @@ Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)
 
 _USERS_KERNELS: dict[str, Function] = {}
+_ENTRIES: dict[tuple[Function, Any], Function] = {}
 
 
 def kernel(function: F) -> F:
@@ -71,6 +73,29 @@ def _copied(function: Any, scope: dict[str, Any] | None = None) -> Any:
     copy = FunctionType(function.__code__, scope, None, function.__defaults__, function.__closure__)
     copy.__module__ = function.__module__
     return copy
+
+
+def compile_for(function: Any, *args: Any) -> Function:
+    """A kernel's machine code for the types of these arguments. It does not check those of later ones."""
+    try:
+        key = function, compute_fingerprint(args)  # far faster than finding the types
+    except (NotImplementedError, ValueError):  # some kinds of argument have none
+        key = function, tuple(map(function.typeof_pyval, args))
+    if key not in _ENTRIES:
+        _ENTRIES[key] = function.compile(tuple(map(function.typeof_pyval, args)))
+    return _ENTRIES[key]
+
+
+class CallSite:
+    """Calls a kernel with arguments whose types never change, which saves Numba's microseconds to find them."""
+
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self.run: Function = self._first_run
+
+    def _first_run(self, *args: Any) -> Any:
+        self.run = compile_for(self.function, *args)
+        return self.run(*args)
 
 
 def cache_folder() -> Path:

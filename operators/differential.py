@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Interval
 
-from .compiling import Array, kernel
+from .compiling import Array, CallSite, kernel
 from .genes import CATEGORY, copy, limits, snap
 from .parts import fits
 from .streams import below, normal, other_than, uniform
@@ -29,6 +29,7 @@ class Differential(Variation):
         self.tried = np.zeros((len(brood.children), 2))
         self.archive = np.zeros_like(brood.members)  # beaten parents, as a source of differences
         self.counts = np.zeros(2, np.int64)  # updates of the memory, and of the archive
+        self.varying, self.learning = CallSite(_vary), CallSite(_learn)
         self.restart()
 
     def restart(self) -> None:
@@ -37,11 +38,11 @@ class Differential(Variation):
 
     def vary(self, chosen: Array, tag: int, start: int, stop: int, allowance: int) -> int:
         own = self.memory, self.tried, self.archive[: self.counts[1]]
-        _vary(self.brood, chosen, tag, start, stop, self.rng, self.bounds, self.leaders, *own)
+        self.varying.run(self.brood, chosen, tag, start, stop, self.rng, self.bounds, self.leaders, *own)
         return 0
 
     def learn(self) -> None:
-        _learn(self.brood, self.rng, self.memory, self.tried, self.archive, self.counts)
+        self.learning.run(self.brood, self.rng, self.memory, self.tried, self.archive, self.counts)
 
 
 @kernel

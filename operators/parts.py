@@ -13,7 +13,7 @@ from typing import Any
 
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
-from .compiling import F, Function, Kernel, compiled, inline
+from .compiling import F, Function, Kernel, compile_for, compiled, inline
 from .errors import InputError, suggestion
 
 COMPILE_ERRORS = (NumbaError, UnsupportedBytecodeError)
@@ -57,7 +57,7 @@ def instantiate(part: Function, available: Mapping[str, Any]) -> Any:
 
 
 class Loop:
-    """A loop built around some parts. It is compiled if they can be, and plain Python if not."""
+    """A loop built around some parts, for one call site. It is compiled if they can be, and plain Python if not."""
 
     def __init__(self, factory: Function, *parts: Any) -> None:
         self.plain: Function = factory(*parts)
@@ -65,13 +65,14 @@ class Loop:
         self.users = [part for part in parts if callable(part) and not isinstance(part, Kernel)]
         if all(isinstance(getattr(part, "py_func", part), FunctionType) for part in self.users):
             self.compiled = specialised(factory, *[compiled(part) if callable(part) else part for part in parts])
-            self.run = self._try_compiled if self.users else self.compiled
+            self.run = self._first_run
 
-    def _try_compiled(self, *args: Any) -> Any:
+    def _first_run(self, *args: Any) -> Any:
         try:
-            self.compiled.compile(tuple(map(self.compiled.typeof_pyval, args)))
-            self.run = self.compiled
+            self.run = compile_for(self.compiled, *args)
         except COMPILE_ERRORS:
+            if not self.users:
+                raise
             names = ", ".join(part.__name__ for part in self.users)
             warnings.warn(f"Numba cannot compile {names}, so it runs as plain Python.", stacklevel=1)
             self.run = self.plain

@@ -2,7 +2,7 @@
 
 import math
 
-from .compiling import Array, Function, inline, kernel
+from .compiling import Array, CallSite, Function, inline, kernel
 from .genes import copy
 from .state import Stateful
 from .variation import Brood
@@ -18,10 +18,11 @@ def promote(brood: Brood, child: int, member: int) -> None:
 class Survival(Stateful):
     def __init__(self, brood: Brood) -> None:
         self.brood = brood
+        self.replace_all, self.replace_parents = CallSite(_replace_all), CallSite(_replace_parents)
 
     def populate(self) -> None:
         """Take all the children as a new population."""
-        _replace_all(self.brood)
+        self.replace_all.run(self.brood)
 
     def survive(self) -> float:
         """Make the next generation, and return the gain that shows whether it still progresses."""
@@ -36,14 +37,14 @@ class Generational(Survival):
     """The children, the elites among them, replace the population."""
 
     def survive(self) -> float:
-        return _replace_all(self.brood)
+        return self.replace_all.run(self.brood)
 
 
 class Parent(Survival):
     """A child replaces its own parent, unless it is worse."""
 
     def survive(self) -> float:
-        return _replace_parents(self.brood)
+        return self.replace_parents.run(self.brood)
 
 
 @kernel

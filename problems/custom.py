@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..operators.compiling import Array, Function, compiled, inline
+from ..operators.compiling import Array, Function, compile_for, compiled, inline
 from ..operators.errors import InputError, suggestion
 from ..operators.parts import COMPILE_ERRORS, arguments, parameters, specialised
 from ..operators.spaces import Choice, Mixed, Space, as_space
@@ -160,9 +160,7 @@ class CustomProblem(Problem):
     def _compiled(self, function: Function, example: Any) -> Function:
         kernel: Any = compiled(function)
         try:
-            (kernel.inner if self.compiled else kernel).compile(
-                tuple(map(kernel.typeof_pyval, (example, *self._arguments(function))))
-            )
+            compile_for(kernel.inner if self.compiled else kernel, example, *self._arguments(function))
         except COMPILE_ERRORS as error:
             raise InputError(
                 f"Numba cannot compile {kernel.__name__}. Mend it, or leave out compiled=True.\n{error}"

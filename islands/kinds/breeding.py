@@ -8,7 +8,7 @@ import numpy as np
 from ..config.catalogue import Catalogue
 from ..config.library import label
 from ..config.schema import Group
-from ..operators.compiling import Array, Function, kernel
+from ..operators.compiling import Array, CallSite, Function, kernel
 from ..operators.genes import copy, differ
 from ..operators.parts import Loop, arguments, instantiate
 from ..operators.schedules import between
@@ -101,15 +101,18 @@ class Breeder(Stateful):
         )
         named = (group.crossover.names, group.mutation.names, searches)
         self.shares = tuple(Shares([label(name) for name in names], bool(group.adapt)) for names in named)
+        # Which crossovers and mutations leave a child in need of local search and repair.
         self.rough = tuple(np.array([not part.polished for part in stage], np.bool_) for stage in self.stages[:2])
         self.acting = [
             (part, self.marks.chosen[stage], tag)
             for stage, parts in enumerate(self.stages)
             for tag, part in enumerate(parts)
         ]
-        self.odds = tuple(shares.shares for shares in self.shares[:2])
+        self.operator_shares = tuple(shares.shares for shares in self.shares[:2])
         self.totals = tuple(shares.totals for shares in self.shares)
         self.scheduled = self.rates != self._rates_at(1)
+
+        self.lay_out, self.mark_fresh, self.credit = CallSite(_lay_out), CallSite(_mark_fresh), CallSite(_credit)
 
         available = {**resources, **catalogue.options(group.selection)}
         select = instantiate(catalogue.find("selection", group.selection.names[0]), available)
@@ -135,17 +138,18 @@ class Breeder(Stateful):
             self.rates = self._rates_at(progress)
         self.selection.run(brood.energies, brood.pool[:-1], self.rng, self.for_selection)
         odds = self.rates.get("crossover_probability", 0.0), self.rates.get("mutation_probability", 0.0)
-        if not _lay_out(brood, self.marks.chosen, self.elites, odds, self.odds, self.rough, self.rng):
+        if not self.lay_out.run(brood, self.marks.chosen, self.elites, odds, self.operator_shares, self.rough, self.rng):
             raise IndexError("algorithm.selection put an index in the pool that is no member's.")
 
     def vary(self, start: int, stop: int, allowance: int) -> int:
         """Run the operators over some children; return how many candidates they scored themselves."""
         spent = 0
-        for part in self.stages[MUTATION] if self.scheduled and "mutation_rate" in self.rates else ():
-            part.set_rate(self.rates["mutation_rate"])
+        if self.scheduled and "mutation_rate" in self.rates:
+            for part in self.stages[MUTATION]:
+                part.set_rate(self.rates["mutation_rate"])
         for part, chosen, tag in self.acting:
             spent += part.vary(chosen, tag, start, stop, allowance - spent)
-        _mark_fresh(self.brood, self.marks.fresh, start, stop, self.noisy)
+        self.mark_fresh.run(self.brood, self.marks.fresh, start, stop, self.noisy)
         return spent
 
     def improve_first(self, start: int, stop: int, allowance: int) -> int:
@@ -155,7 +159,7 @@ class Breeder(Stateful):
         return sum(part.vary(everyone, 0, start, stop, allowance) for part in self.stages[LOCAL_SEARCH])
 
     def learn(self) -> None:
-        _credit(self.brood, self.marks.chosen, self.totals)
+        self.credit.run(self.brood, self.marks.chosen, self.totals)
         for shares in self.shares:
             shares.adapt()
         for part, _, _ in self.acting:

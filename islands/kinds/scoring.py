@@ -11,7 +11,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ..config.plan import Plan
-from ..operators.compiling import Array, Function, inline, kernel
+from ..operators.compiling import Array, CallSite, Function, inline, kernel
 from ..operators.genes import copy
 from ..operators.ledger import EVALUATIONS, LIMIT, PAUSED, Ledger, must_wait, note
 from ..operators.parts import specialised
@@ -74,7 +74,7 @@ class Scorer(Stateful):
             self.measure = Measure(_ask_python, (question, answer, id(self.answerer)))
         else:
             self.measure = problem.measure(resources)
-        self._score_rows = specialised(_scoring_rows, self.measure.kernel)
+        self._score_rows = CallSite(specialised(_scoring_rows, self.measure.kernel))
 
     def _answerer(self, evaluate: Function, question: Array, answer: Array) -> Function:
         slots: Any = memoryview(answer.data)
@@ -90,7 +90,7 @@ class Scorer(Stateful):
     def score(self, rows: Array, scores: Array, fresh: Array, start: int, stop: int) -> int:
         """Score the fresh rows from `start` until `stop` or a reason to wait; return the first row left."""
         if not (self.evaluator and self.evaluator.batch):
-            return self._score_rows(rows, scores, fresh, start, stop, self.ledger, self.measure.extras)
+            return self._score_rows.run(rows, scores, fresh, start, stop, self.ledger, self.measure.extras)
         counts = self.ledger.counts
         waiting = start + np.flatnonzero(fresh[start:stop])
         chosen = waiting[: counts[LIMIT] - counts[EVALUATIONS]]
