@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from .config.compose import default_composer
-from .config.library import Library
+from .config.library import Library, being_loaded
 from .config.plan import Plan, make_plan
 from .config.tree import Tree, assign, flatten
+from .credentials import redact
 from .display import Display
 from .interrupt import Interrupt
 from .launch import launch, new_folder, reopen
@@ -19,7 +20,6 @@ from .problems.custom import Objective
 from .record.files import plain
 from .record.folder import Folder
 from .record.result import Result
-from .tracking.address import redact
 
 
 def optimize(objective: Objective | str | None = None, /, *, progress: bool = False, **settings: Any) -> Result:
@@ -32,6 +32,8 @@ def optimize(objective: Objective | str | None = None, /, *, progress: bool = Fa
 
     Ctrl-C returns the best so far, with `stopped_by` set to "interrupted".
     """
+    if being_loaded():
+        raise InputError('It starts a run when it is imported. Put that under `if __name__ == "__main__":`.')
     started, library = time.time(), Library()
     groups, values = _split(objective, settings, library)
     plan = make_plan(default_composer().compose(groups, values), library)
@@ -75,11 +77,8 @@ def _split(objective: Any, settings: Mapping[str, Any], library: Library) -> tup
             groups[key] = value
         else:
             key = "problem.params" if key == "params" else key.replace("/", ".")
-            assign(
-                tree,
-                key,
-                _as_start(value) if key == "start" else library.stow(value, is_param=key.startswith("problem.params")),
-            )
+            stored = _as_start(value) if key == "start" else library.stow(value, key.startswith("problem.params"))
+            assign(tree, key, stored)
     return groups, tree
 
 

@@ -9,24 +9,31 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from . import __version__
-from .operators.errors import InputError, IslandsError
-from .tracking.address import redact
+from .credentials import redact
+from .operators.errors import InputError, IslandsError, suggestion
 
+# Each action's arguments, what it does, and the settings that it takes.
+ACTIONS = {
+    "resume": (
+        "DIR [KEY=VALUE ...]",
+        "continue or extend a run or a sweep",
+        "stop, cluster, tracking or checkpoint settings, such as stop.seconds=60",
+    ),
+    "compare": ("DIR_OR_EXPERIMENT", "tables, tests and figures over seeds", "tracking.uri=URI, or tracking=none"),
+    "ui": ("[DIR]", "open the curves in MLflow", "tracking.uri=URI, tracking.experiment=NAME"),
+    "upload": ("DIR", "send MLflow whatever it lacks", "tracking.uri=URI, tracking.experiment=NAME"),
+    "draw": ("DIR", "draw the pictures that a sweep left out", None),
+}
 USAGE = """\
 Optimise with genetic algorithms, annealing and parallel tempering on islands.
 
   islands [KEY=VALUE ...]             one run; with no settings, a generated TSP
   islands -m KEY=A,B,C ...            a sweep over every combination
-  islands resume DIR [KEY=VALUE ...]  continue or extend a run or a sweep
-  islands compare DIR_OR_EXPERIMENT   tables, tests and figures over seeds
-  islands ui [DIR]                    open the curves in MLflow
-  islands upload DIR                  send MLflow whatever it lacks
-  islands draw DIR                    draw the pictures that a sweep left out
-"""
+""" + "".join(f"  islands {f'{name} {arguments}':<28}{purpose}\n" for name, (arguments, purpose, _) in ACTIONS.items())
 SETTINGS = """\
 settings:
-  problem=tsp|image|features|function|maxcut|custom    problem.path=FILE
-  algorithm=ga|annealing|tempering|hybrid              islands=N  seed=N
+  problem=tsp|image|features|function|onemax|maxcut|custom   problem.path=FILE
+  algorithm=ga|annealing|tempering|hybrid                    islands=N  seed=N
   stop.seconds=  stop.evaluations=  stop.epochs=  stop.target=  stop.gap=
   cluster=local|remote|inline    tracking=mlflow|none    output=DIR
 
@@ -50,8 +57,7 @@ def _parser(command: str) -> argparse.ArgumentParser:
         parser.add_argument("-cn", "--config-name", metavar="NAME", default="config", help="the primary config")
         parser.add_argument("--version", action="version", version=f"islands {__version__}")
     else:
-        described = next(line for line in USAGE.splitlines() if line.startswith(f"  islands {command}"))[38:]
-        parser = argparse.ArgumentParser(f"islands {command}", description=described)
+        parser = argparse.ArgumentParser(f"islands {command}", description=ACTIONS[command][1])
     if command in ("resume", "upload", "draw"):
         parser.add_argument("folder", type=Path, help="a run's or a sweep's folder")
     if command == "compare":
@@ -64,8 +70,21 @@ def _parser(command: str) -> argparse.ArgumentParser:
     if command == "ui":
         parser.add_argument("folder", nargs="?", help="show only this sweep or run, from its own store")
         parser.add_argument("--port", type=int, help="by default 5000, or any free one")
-    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="a setting" if command else argparse.SUPPRESS)
+    if settings := ACTIONS[command][2] if command else argparse.SUPPRESS:
+        parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help=settings)
     return parser
+
+
+def _refuse_stray_words(command: str, words: list[str], unknown: list[str]) -> None:
+    if unknown:
+        key = unknown[0].lstrip("-").partition("=")[0]
+        hint = f"Settings have no dashes: write {key}=VALUE." if unknown[0].startswith("--") else ""
+        raise InputError(f"{unknown[0].partition('=')[0]} is not an option of islands {command}".strip() + f". {hint}")
+    if not command and words and words[0].isalpha() and not Path(words[0]).is_file():
+        hint = (
+            "A run takes settings alone, such as problem=tsp." if words[0] == "run" else suggestion(words[0], ACTIONS)
+        )
+        raise InputError(f"There is no action '{words[0]}'. {hint}")
 
 
 def entry() -> int:
@@ -80,10 +99,11 @@ def entry() -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     started, words = time.time(), list(sys.argv[1:] if argv is None else argv)
-    command = words.pop(0) if words and words[0] in ("resume", "compare", "ui", "upload", "draw") else ""
-    options = _parser(command).parse_intermixed_args(words)
+    command = words.pop(0) if words and words[0] in ACTIONS else ""
+    options, unknown = _parser(command).parse_known_intermixed_args(words)
     options.started = started
     try:
+        _refuse_stray_words(command, words, unknown)
         from . import commands
 
         return getattr(commands, command or "start")(options)

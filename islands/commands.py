@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from .config.compose import Composer
 from .config.schema import Tracking, validate
 from .config.tree import Tree, flatten
+from .credentials import redact
 from .interrupt import Interrupt
 from .operators.errors import InputError
 from .record.files import MANIFEST, SWEEP
-from .tracking.address import redact
 
 if TYPE_CHECKING:
     from .config.plan import Plan
@@ -25,8 +25,8 @@ def start(options: Namespace) -> int:
         from .sweep.launcher import start_sweep
 
         return start_sweep(composer, options.overrides, fixed)
-    for text in composer.split(options.overrides).hydra:
-        raise InputError(f"{text} has no effect on a single run. Its folder is set by output=DIR.")
+    if for_hydra := composer.split(options.overrides).hydra:
+        raise InputError(f"{for_hydra[0]} has no effect on a single run. Its folder is set by output=DIR.")
     tree = composer.compose(fixed.groups, fixed.values)
     validate(tree)  # before the slow imports
     from .config.plan import make_plan
@@ -38,9 +38,8 @@ def start(options: Namespace) -> int:
 
         print(config_text(plan.config), end="")
         return 0
-    return _run(
-        plan, new_folder(plan, {"groups": fixed.groups, "settings": redact(flatten(fixed.values))}), options.started
-    )
+    labels = {"groups": fixed.groups, "settings": redact(flatten(fixed.values))}
+    return _run(plan, new_folder(plan, labels), options.started)
 
 
 def resume(options: Namespace) -> int:
@@ -131,6 +130,8 @@ def compare(options: Namespace) -> int:
 def ui(options: Namespace) -> int:
     from .tracking.ui import serve
 
-    is_setting = options.folder and "=" in options.folder and not Path(options.folder).exists()
-    folder = Path(options.folder) if options.folder and not is_setting else None
-    return serve(_tracking([options.folder] * bool(is_setting) + options.overrides, folder), folder, options.port)
+    name, overrides = options.folder, options.overrides
+    if name and "=" in name and not Path(name).exists():  # a setting, where the folder was left out
+        name, overrides = None, [name, *overrides]
+    folder = Path(name) if name else None
+    return serve(_tracking(overrides, folder), folder, options.port)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from .operators.compiling import is_compiling
+from .problems.text import counted
 
 if TYPE_CHECKING:
     from .config.plan import Plan
@@ -42,14 +43,12 @@ class Display:
             (standing.epochs, stop.epochs),
         )
         self.fraction = max((min(1.0, used / budget) for used, budget in spent if budget), default=None)
-        best = (
-            "none yet"
-            if genes is None
-            else f"{plan.problem.value(energy, genes):.10g}{' (infeasible)' * bool(violation)}"
-        )
+        best = "none yet"
+        if genes is not None:
+            best = f"{plan.problem.value(energy, genes):.10g}{' (infeasible)' if violation else ''}"
         self.line = (
             f"best {best} · {standing.evaluations:,} evaluations · epoch {standing.epochs:,} · "
-            f"{standing.seconds:.1f} s · {workers} worker{'s' * (workers > 1)}"
+            f"{standing.seconds:.1f} s · {counted(workers, 'worker')}"
         )
 
     @contextmanager
@@ -109,31 +108,26 @@ def summary(plan: "Plan", result: "Result") -> str:
     wasted = "".join(
         f", {count:,} {kind}" for kind, count in (("NaN", result.nans), ("failed", result.failures)) if count
     )
-    rows.append(("evaluations", f"{result.evaluations:,} in {result.epochs:,} epochs{wasted}"))
+    rows.append(("evaluations", f"{result.evaluations:,} in {counted(result.epochs, 'epoch')}{wasted}"))
     rows.append(("seconds", f"{result.seconds['search']:.2f} of search, {result.seconds['total']:.1f} in all"))
     rows += [("stopped by", result.stopped_by), ("folder", str(result.folder))]
     if result.mlflow:
         rows.append(("MLflow", f"{result.mlflow['uri']} (see it with: islands ui)"))
-    islands = f"{config.islands} island{'s' * (config.islands != 1)}"
-    title = f"{problem.name}: {config.algorithm.name} on {islands}, seed {config.seed}"
+    title = f"{problem.name}: {config.algorithm.name} on {counted(config.islands or 1, 'island')}, seed {config.seed}"
     return printable("\n".join([title, *(f"  {name:<12} {text}" for name, text in rows), *result.notes]))
 
 
 def _shortened(solution: object) -> str:
     from .record.files import plain
 
-    def text(value: object) -> str:
-        if isinstance(value, dict):
-            return ", ".join(
-                f"{key}={f'[{text(item)}]' if isinstance(item, list) else text(item)}" for key, item in value.items()
-            )
-        return (
-            ", ".join(map(text, value[:100]))
-            if isinstance(value, list)
-            else f"{value:.6g}"
-            if isinstance(value, float)
-            else str(value)
-        )
-
-    whole = text(plain(solution))
+    whole = _as_text(plain(solution))
     return whole if len(whole) <= 200 else f"{whole[:60].rpartition(', ')[0]}, ... (see result.json)"
+
+
+def _as_text(value: object, bracketed: bool = False) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key}={_as_text(item, bracketed=True)}" for key, item in value.items())
+    if isinstance(value, list):
+        items = ", ".join(map(_as_text, value[:100]))
+        return f"[{items}]" if bracketed else items
+    return f"{value:.6g}" if isinstance(value, float) else str(value)

@@ -2,7 +2,6 @@
 
 import copy
 import platform
-import re
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -10,16 +9,18 @@ from .cluster.pool import Pool
 from .cluster.shipping import pack
 from .cluster.venue import Spread, Venue
 from .config.library import Library
-from .config.plan import Plan, make_plan, with_absolute_paths
+from .config.plan import Plan, make_plan, what_changed, with_absolute_paths
 from .config.tree import Tree, assign, flatten
+from .credentials import redact
 from .display import Display
 from .interrupt import Interrupt
 from .operators.errors import InputError
-from .record.files import CHANGEABLE
+from .record.files import CHANGEABLE, file_name, is_changeable
 from .record.folder import Folder, fresh_path, read_config, read_manifest, refuse_if_used, without_secrets
+from .record.migrations import as_begun
 from .record.result import Result
 from .run import Run
-from .tracking.address import redact, tracking_uri
+from .tracking.address import tracking_uri
 from .tracking.uploader import UPLOADER
 
 
@@ -27,9 +28,7 @@ def new_folder(plan: Plan, labels: Tree, path: Path | None = None) -> Folder:
     config = plan.config
     _check_before_launch(plan)
     name = f"{plan.problem.name} {config.algorithm.name}"
-    path = path or (
-        Path(config.output).expanduser() if config.output else fresh_path(re.sub(r"[^\w.-]+", "_", name)[:80])
-    )
+    path = path or (Path(config.output).expanduser() if config.output else fresh_path(file_name(name)[:80]))
     with ExitStack() as on_failure:
         refuse_if_used(path)
         folder = on_failure.enter_context(closing(Folder(path)))
@@ -53,15 +52,13 @@ def reopen(path: Path, changes: Tree, library: Library | None = None) -> tuple[P
     with ExitStack() as on_failure:
         folder = on_failure.enter_context(closing(Folder(path)))
         manifest = folder.manifest = read_manifest(path)
-        tree = with_changes(read_config(path) if manifest["planned"] else manifest["given"], changes)
+        tree = with_changes(
+            as_begun(read_config(path) if manifest["planned"] else manifest["given"], manifest), changes
+        )
         plan = make_plan(tree, library)
-        for key, digest in plan.digests().items():
-            if digest != manifest["digests"][key]:
-                named = flatten(tree).get(key)
-                raise InputError(
-                    f"Cannot resume: {key}{f' ({named})' if named else ''} has changed since the run began."
-                    + _python_hint(plan, manifest)
-                )
+        if key := what_changed(manifest["digests"], plan.digests()):
+            named = f"{key} ({flatten(tree)[key]})" if key in flatten(tree) else key
+            raise InputError(f"Cannot resume: {named} has changed since the run began.{_hint(key, plan, manifest)}")
         _check_before_launch(plan)
         folder.write_config(plan.config)
         given = manifest["given"] if manifest["planned"] else without_secrets(plan.given)
@@ -73,8 +70,11 @@ def reopen(path: Path, changes: Tree, library: Library | None = None) -> tuple[P
     return plan, folder
 
 
-def _python_hint(plan: Plan, manifest: Tree) -> str:
-    """Code is compared as bytecode, which differs between versions of Python."""
+def _hint(key: str, plan: Plan, manifest: Tree) -> str:
+    """Why something may only seem to have changed."""
+    if key == "problem.params":
+        return " A URL's credentials are not saved, so give such a parameter again."
+    # Code is compared as bytecode, which differs between versions of Python.
     then = manifest["versions"]["python"].rpartition(".")[0]
     differs = plan.library.objects and then != platform.python_version().rpartition(".")[0]
     return f" Or it only seems so: resume with Python {then}, which it began with." if differs else ""
@@ -90,42 +90,39 @@ def with_changes(tree: Tree, changes: Tree) -> Tree:
             tree[section] = {}  # the old choice's keys may not apply
     new = flatten(with_absolute_paths(changed))
     for key, value in (dict.fromkeys(key for key, value in changes.items() if value is None) | new).items():
-        if not CHANGEABLE.fullmatch(key) and redact(value) != redact(saved.get(key)):
+        if not is_changeable(key) and redact(value) != redact(saved.get(key)):
             raise InputError(
                 f"Cannot resume with {key}={redact(value)}: the run has {saved.get(key, 'no such setting')}. "
-                "Only stop, cluster, tracking, checkpoint, problem.on_error and problem.timeout may change."
+                f"Only these may change: {', '.join(CHANGEABLE)}."
             )
         assign(tree, key, value)
     return tree
 
 
 def launch(plan: Plan, folder: Folder, display: Display, interrupt: Interrupt, started: float) -> Result | None:
-    config = plan.config
-    tracked = config.tracking.name == "mlflow"
     with ExitStack() as stack:
         stack.callback(folder.close)
-        if tracked:
-            UPLOADER.warn = display.note
-            UPLOADER.send(folder.path, config.tracking, final=False, at_once=True)
-            stack.callback(finish_uploads, display, interrupt)
-        venue = Venue()
-        try:
-            if config.cluster.name != "inline":
-                pool = stack.enter_context(closing(Pool(config.cluster, interrupt, display.note)))
-                pool.want(config.islands or 1)
-                venue = Spread(pool, config.islands or 1)
-            run = Run(plan, folder, venue, display, interrupt, started)
-        except Exception as error:
-            folder.update(status="failed", error=redact(str(error)))
-            raise
-        else:
+        UPLOADER.warn = display.note
+        stack.callback(finish_uploads, display, interrupt)
+        with UPLOADER.watching(folder.path, plan.config.tracking, at_once=True):
+            run = Run(plan, folder, _venue(plan, folder, display, interrupt, stack), display, interrupt, started)
             result = run.execute()
-        finally:
-            if tracked:
-                UPLOADER.send(folder.path, config.tracking, final=True)
     if result:
         result.mlflow = run.recorder.mirror_address()
     return result
+
+
+def _venue(plan: Plan, folder: Folder, display: Display, interrupt: Interrupt, stack: ExitStack) -> Venue:
+    cluster, islands = plan.config.cluster, plan.config.islands or 1
+    if cluster.name == "inline":
+        return Venue()
+    try:
+        pool = stack.enter_context(closing(Pool(cluster, interrupt, display.note)))
+        pool.want(islands)
+    except Exception as error:
+        folder.update(status="failed", error=redact(str(error)))
+        raise
+    return Spread(pool, islands)
 
 
 def finish_uploads(display: Display, interrupt: Interrupt) -> None:

@@ -1,15 +1,18 @@
 """One run from start to result: drive its search, keep its folder, and recover from dead workers."""
 
+import errno
 import math
 import time
 from contextlib import closing, suppress
 from dataclasses import replace
+from pathlib import Path
 
 from .cluster.pool import WorkerLostError
 from .cluster.venue import Searching, Venue
 from .config.plan import Plan
 from .config.schema import Stop
-from .config.settle import POLISH_RESERVE, is_timed, needs_pilot
+from .config.settle import is_timed, needs_pilot
+from .credentials import redact
 from .display import Display
 from .driver.search import Standing, Update, no_number
 from .interrupt import Abandoned, Interrupt
@@ -22,12 +25,13 @@ from .record.files import CHECKPOINT
 from .record.folder import Folder
 from .record.recorder import Recorder
 from .record.result import Result
-from .tracking.address import redact
 
 SLICE_SECONDS = 0.25
 PILOT_SHARE, LONGEST_PILOT = 0.03, 5.0
 HORIZON_SHARE = 0.9  # of the time: a schedule that ends early loses less than one that is cut off
-MOST_LOSSES = 4  # of workers, with no progress between them
+# Of workers, with no progress between them. A user's objective is a likely cause, so it gets fewer tries.
+MOST_LOSSES, MOST_LOSSES_WITH_OWN_CODE = 6, 4
+DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
 
 
 class Run:
@@ -49,15 +53,19 @@ class Run:
                 self._search()
             self.standing.stopped_by = self.standing.stopped_by or "interrupted"
             if self.standing.best.genes is None and self.standing.stopped_by != "interrupted":
-                raise no_number(self.standing)
+                raise no_number(self.standing, self.plan.problem.constrained)
             return self._finish("interrupted" if self.standing.stopped_by == "interrupted" else "finished")
         except Exception as error:
             self.standing.stopped_by = "error"
             with suppress(OSError):
                 self._finish("failed", redact(str(error)))
-            if isinstance(error, OSError):
+            if isinstance(error, OSError) and self._is_own_write(error):
                 raise IslandsError(self._disk_message(error)) from None
             raise
+
+    def _is_own_write(self, error: OSError) -> bool:
+        """A write to a file that is already open names none."""
+        return error.errno in DISK_ERRORS or Path(str(error.filename)).is_relative_to(self.folder.path)
 
     def _disk_message(self, error: OSError) -> str:
         _, energy, genes = self.standing.best
@@ -117,7 +125,7 @@ class Run:
         # Starting the islands is done once, so it is left out of the rate if there is anything else to go by.
         evaluations, since = self.start_up if 0 < 2 * self.start_up[0] < done.evaluations else (0, before.seconds)
         rate = (done.evaluations - evaluations) / max(done.seconds - since, 1e-6)
-        left = budget * (1 - POLISH_RESERVE * bool(config.algorithm.polish)) - done.seconds
+        left = budget * config.search_share - done.seconds
         self.plan = self.plan.with_horizon(max(1, math.ceil(rate * left * HORIZON_SHARE)))
         self.kept_log = self.recorder.lengths()
         return done
@@ -171,7 +179,7 @@ class Run:
         reached = self.standing.evaluations
         self.losses = self.losses + 1 if reached <= self.lost_at else 1
         self.lost_at = max(self.lost_at, reached)
-        if self.losses >= MOST_LOSSES + 2 * (not self.plan.problem.own_code):
+        if self.losses >= (MOST_LOSSES_WITH_OWN_CODE if self.plan.problem.own_code else MOST_LOSSES):
             raise IslandsError(f"Workers died {self.losses} times with no progress between. Ray says: {error}")
         self.recorder.event(f"A worker died after {reached:,} evaluations. Going on from the last checkpoint.")
         if self.losses > 1 and self.plan.problem.own_code and not self.guarded:

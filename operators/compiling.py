@@ -77,6 +77,7 @@ def _copied(function: Any, scope: dict[str, Any] | None = None) -> Any:
 
 def compile_for(function: Any, *args: Any) -> Function:
     """A kernel's machine code for the types of these arguments. It does not check those of later ones."""
+    key: tuple[Function, Any]
     try:
         key = function, compute_fingerprint(args)  # far faster than finding the types
     except (NotImplementedError, ValueError):  # some kinds of argument have none

@@ -1,5 +1,6 @@
 """The failures that users see as one message."""
 
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -14,6 +15,16 @@ class InputError(IslandsError, ValueError):
 
 class ObjectiveError(IslandsError):
     """The user's objective raised, crashed, hung, or never gave a number."""
+
+
+class EvaluationFailedError(Exception):
+    """Its message completes "The objective ..."."""
+
+
+def users_traceback(error: BaseException) -> str:
+    """An exception's traceback, without the frame that caught it."""
+    own_frame = error.__traceback__
+    return "".join(traceback.format_exception(type(error), error, own_frame and own_frame.tb_next)).rstrip()
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -7,6 +7,7 @@ import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
+from enum import Enum
 from functools import cache, partial
 from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -17,15 +18,16 @@ import numpy as np
 LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 
 
-def fingerprint(value: Any, *, containers: bool = True, this_package: bool = True) -> str:
+def fingerprint(value: Any, *, containers: bool = True, this_package: bool = True, classes: bool = True) -> str:
     """Equal across processes for equal code and data; comments and file names do not count.
 
     With `containers` off, lists and dicts that a function refers to are left out: in a live
     program they are as likely to be call logs as data. With `this_package` off, our own code counts
-    by its name alone, so that the digest outlives an upgrade.
+    by its name alone, so that the digest outlives an upgrade. With `classes` off, a class counts by its own
+    plain methods alone.
     """
     digest = hashlib.blake2b(digest_size=12)
-    for piece in _Walk(containers, this_package).pieces(value):
+    for piece in _Walk(containers, this_package, classes).pieces(value):
         digest.update(piece if isinstance(piece, bytes) else piece.encode() + b"\0")
     return digest.hexdigest()
 
@@ -42,8 +44,9 @@ def is_library(module_name: str | None) -> bool:
 
 
 class _Walk:
-    def __init__(self, containers: bool, this_package: bool) -> None:
-        self.containers, self.this_package = containers, this_package
+    def __init__(self, containers: bool, this_package: bool, classes: bool) -> None:
+        self.containers, self.this_package, self.classes = containers, this_package, classes
+        self.assigned_attributes: set[str] = set()
         self.seen: dict[int, tuple[int, Any]] = {}
 
     def pieces(self, value: Any, names: tuple[str, ...] = ()) -> Iterator[str | bytes]:
@@ -102,11 +105,24 @@ class _Walk:
         elif isinstance(value, type):
             members = [member for member in vars(value).values() if isinstance(member, FunctionType)]
             yield from self.pieces(getattr(value, "_fields", None) or tuple(members))
+            if self.classes:
+                yield from self.rest_of_class(value)
         else:
             yield from self.pieces((type(value), tuple(getattr(value, "__dict__", {}).items())))
 
+    def rest_of_class(self, kind: type) -> Iterator[str | bytes]:
+        """Its constants, its wrapped methods and its bases."""
+        if issubclass(kind, Enum):
+            yield from self.pieces(tuple((name, member.value) for name, member in kind.__members__.items()))
+            return
+        for name, member in vars(kind).items():
+            if not name.startswith("__") and name not in self.assigned_attributes:
+                yield from self.pieces(getattr(member, "__func__", None) or getattr(member, "fget", member))
+        yield from self.pieces(kind.__bases__)
+
     def function(self, function: FunctionType) -> Iterator[str | bytes]:
         code = function.__code__
+        self.assigned_attributes |= _assigned_attributes(code)
         yield from self.pieces((code, function.__defaults__, function.__kwdefaults__, *vars(function).values()))
         names, assigned = outer_names(code)
         reached = {name: function.__globals__[name] for name in names if name in function.__globals__}
@@ -131,3 +147,8 @@ def outer_names(code: CodeType) -> tuple[tuple[str, ...], frozenset[str]]:
             names += inner_names
             assigned |= inner_assigned
     return tuple(dict.fromkeys(names)), frozenset(assigned)
+
+
+@cache
+def _assigned_attributes(code: CodeType) -> set[str]:
+    return {instruction.argval for instruction in dis.get_instructions(code) if instruction.opname == "STORE_ATTR"}

@@ -63,6 +63,7 @@ def metropolis(
     learn: Function,
     measure: Function,
     refresh: Function,
+    fence: Function,
     accept: Function,
     style: str,
 ) -> Function:
@@ -85,7 +86,7 @@ def metropolis(
         extras: Any,
     ) -> int:
         """Take steps `done` to `until` of the stint, counted over all replicas; return how far it got."""
-        for_propose, for_apply, for_ratio, for_learn, for_measure, for_refresh = extras
+        for_propose, for_apply, for_ratio, for_learn, for_measure, bounds, for_refresh = extras
         rng, trial, tally = borrow(chains.rng), chains.trial, chains.tally
         move_stream(chains.rng, rng)
         watched = trial.nbytes <= WATCHED_BYTES
@@ -113,6 +114,7 @@ def metropolis(
                 if in_full:
                     if recount:
                         apply(walker, step, *for_apply)
+                    fence(trial, bounds)
                     new_energy, new_violation, cost = measure(trial, for_measure)
                     new_energy, new_violation = note(ledger, trial, new_energy, new_violation, cost)
                     before, after = penalised(ledger, energy, violation), penalised(ledger, new_energy, new_violation)

@@ -41,6 +41,11 @@ class Space:
             return math.inf
         return math.prod((self.gene_bounds[:, HIGH] - self.gene_bounds[:, LOW] + 1).tolist())
 
+    @property
+    def meaning(self) -> Any:
+        """What decoding depends on, besides the size and the bounds."""
+        return type(self).__name__, self.scalar
+
     def sample(self, genes: Array, rng: Array) -> None:
         _sample_within(genes, rng, self.bounds)
 
@@ -115,6 +120,10 @@ class Real(_Interval):
             if (self.range <= 0).any():
                 raise InputError(f"Real with log=True needs positive bounds, not {low!r} and {high!r}.")
             self.bounds[:, :KIND] = np.log(self.range.T)
+
+    @property
+    def meaning(self) -> Any:
+        return super().meaning, self.log
 
     def _values(self, rows: Array) -> Array:
         return np.exp(rows).clip(*self.range) if self.log else rows.copy()
@@ -195,6 +204,13 @@ class Choice(Space):
         self.options = np.array(options) if is_numeric else np.fromiter(options, object, len(options))
         self.bounds = np.array([[0.0, len(options) - 1, CATEGORY]])
 
+    @property
+    def meaning(self) -> Any:
+        """Lists and dicts go by their text, since a digest of a live program leaves them out."""
+        return super().meaning, tuple(
+            repr(own) if isinstance(own, list | dict) else own for own in self.options.tolist()
+        )
+
     def _values(self, rows: Array) -> Array:
         return self.options[rows.astype(np.intp)]
 
@@ -230,6 +246,10 @@ class Mixed(Space):
         super().__init__(size)
         self.bounds = np.concatenate([space.gene_bounds for space, _ in self.variables.values()])
 
+    @property
+    def meaning(self) -> Any:
+        return tuple((name, space.size, space.meaning) for name, (space, _) in self.variables.items())
+
     def decode_batch(self, rows: Array) -> dict[str, Any]:
         return {name: space.decode_batch(rows[:, at]) for name, (space, at) in self.variables.items()}
 
@@ -250,3 +270,12 @@ def as_space(space: Any) -> Space:
             f"{space!r} is not a space. Give Real, Integer, Binary, Permutation, Choice, or a dict of them."
         )
     return space
+
+
+def named_values(value: Any, name: str = "x") -> dict[str, Any]:
+    """A decoded solution as one plain value for each name, such as x[0] or rate."""
+    if isinstance(value, dict):
+        return {key: item for own, part in value.items() for key, item in named_values(part, own).items()}
+    if isinstance(value, np.ndarray):
+        return {f"{name}[{index}]": item for index, item in enumerate(value.tolist())}
+    return {name: value}

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .compiling import Array, Function
+from .fence import fence_for
 from .parts import Loop, arguments, instantiate, parameters
 from .spaces import Space
 from .state import Stateful
@@ -58,40 +59,46 @@ class Variation(Stateful):
         """Called when the rate for each gene follows a schedule."""
 
 
-def _each_pair(cross: Function) -> Function:
-    def each_pair(children: Array, chosen: Array, tag: int, start: int, stop: int, rng: Array, extras: Any) -> None:
+def _each_pair(cross: Function, fence: Function) -> Function:
+    def each_pair(children: Array, chosen: Array, tag: int, start: int, stop: int, extras: Any, bounds: Array) -> None:
         for row in range(start, stop, 2):
             if chosen[row] == tag:
-                cross(children[row], children[row + 1], rng, *extras)
+                cross(children[row], children[row + 1], *extras)
+                fence(children[row], bounds)
+                fence(children[row + 1], bounds)
 
     return each_pair
 
 
-def _each_child(mutate: Function) -> Function:
-    def each_child(children: Array, chosen: Array, tag: int, start: int, stop: int, rng: Array, extras: Any) -> None:
+def _each_child(mutate: Function, fence: Function) -> Function:
+    def each_child(children: Array, chosen: Array, tag: int, start: int, stop: int, extras: Any, bounds: Array) -> None:
         for row in range(start, stop):
             if chosen[row] == tag:
-                mutate(children[row], rng, *extras)
+                mutate(children[row], *extras)
+                fence(children[row], bounds)
 
     return each_child
 
 
 class _FunctionVariation(Variation):
-    def __init__(self, function: Function, parents: int, available: Mapping[str, Any]) -> None:
+    def __init__(self, function: Function, parents: int, available: Mapping[str, Any], space: Space) -> None:
         self.function, self.parents, self.available = function, parents, available
-        self.loop = Loop(_each_pair if parents == 2 else _each_child, function)
-        self.children, self.rng = available["brood"].children, available["rng"]
-        self.extras = arguments(function, parents + 1, available)
+        self.loop = Loop(_each_pair if parents == 2 else _each_child, function, fence_for(function, space))
+        self.children, self.bounds = available["brood"].children, space.bounds
+        self._bind(available)
+
+    def _bind(self, available: Mapping[str, Any]) -> None:
+        self.extras = available["rng"], *arguments(self.function, self.parents + 1, available)
 
     def vary(self, chosen: Array, tag: int, start: int, stop: int, allowance: int) -> int:
-        self.loop.run(self.children, chosen, tag, start, stop, self.rng, self.extras)
+        self.loop.run(self.children, chosen, tag, start, stop, self.extras, self.bounds)
         return 0
 
     def set_rate(self, rate: float) -> None:
         if "rate" in parameters(self.function):
-            self.extras = arguments(self.function, self.parents + 1, {**self.available, "rate": rate})
+            self._bind({**self.available, "rate": rate})
 
 
-def as_variation(part: Function, parents: int, available: Mapping[str, Any]) -> Variation:
+def as_variation(part: Function, parents: int, available: Mapping[str, Any], space: Space) -> Variation:
     built = instantiate(part, available)
-    return built if isinstance(built, Variation) else _FunctionVariation(built, parents, available)
+    return built if isinstance(built, Variation) else _FunctionVariation(built, parents, available, space)

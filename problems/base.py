@@ -10,6 +10,7 @@ import numpy as np
 from ..operators.compiling import Array, Function, inline
 from ..operators.parts import arguments, specialised
 from ..operators.spaces import Space
+from .pictures import draw_genes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -65,6 +66,7 @@ class Problem:
     sense = "min"
     unit = "value"
     floor = -math.inf  # an energy that nothing can beat
+    tie_break = 0.0  # the most that an energy holds besides the value, to order equal values
     compiled = True  # whether `energy` scores it, rather than `python_objective`
     noisy = False
     in_batches = False  # whether scoring many candidates at once costs much less
@@ -123,7 +125,9 @@ class Problem:
         """For tempering, the rungs of its ladder."""
         if algorithm != "tempering":
             return 2
-        return 8 if self.own_code else 4 if self.space.size > LONGEST_FIXED_LADDER else 16
+        if self.own_code:
+            return 8
+        return 4 if self.space.size > LONGEST_FIXED_LADDER else 16
 
     def evaluation_seconds(self, algorithm: str) -> float:
         """A rough cost, from the size alone, that sizes epochs."""
@@ -160,22 +164,16 @@ class Problem:
         """Write the solution in its field's format, and return any further facts for result.json."""
         return {}
 
+    def run_baselines(self, folder: Path) -> dict[str, Any]:
+        """The same for what its field's classic methods find. A run that was cut short does not wait for them."""
+        return {}
+
     def summary(self, details: Mapping[str, Any]) -> list[tuple[str, str]]:
         """Those facts as labelled lines for the terminal."""
         return []
 
     def draw(self, figure: "Figure", outcome: Outcome) -> None:
-        axes = figure.subplots()
-        if self.space.kind == "binary":
-            width = math.ceil(math.sqrt(4 * self.space.size))
-            cells = np.append(outcome.genes, np.full(-self.space.size % width, np.nan))
-            axes.imshow(cells.reshape(-1, width), cmap="Blues", vmin=-0.15, vmax=1)
-            axes.set(xlabel="bits, in rows (dark is 1)", xticks=[], yticks=[])
-        else:
-            low, high, _ = self.space.gene_bounds.T
-            axes.plot((outcome.genes - low) / np.where(high > low, high - low, 1), "o", markersize=4)
-            axes.set(xlabel="variable", ylabel="position in its range", ylim=(-0.05, 1.05))
-            axes.locator_params("x", integer=True)
+        draw_genes(figure.subplots(), self.space, outcome.genes)
         self.title(figure, outcome)
 
     def title(self, figure: "Figure", outcome: Outcome) -> None:

@@ -2,16 +2,17 @@
 
 import copy
 import functools
-from collections.abc import Callable, Mapping, Sequence
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..operators.compiling import Array, Function, compile_for, compiled, inline
-from ..operators.errors import InputError, suggestion
+from ..operators.errors import EvaluationFailedError, InputError, suggestion
 from ..operators.parts import COMPILE_ERRORS, arguments, parameters, specialised
-from ..operators.spaces import Choice, Mixed, Space, as_space
+from ..operators.spaces import Choice, Mixed, Space, as_space, named_values
 from .base import Measure, Problem, PythonObjective
 from .text import write_csv
 
@@ -56,7 +57,11 @@ def objective(
     if sense not in ("min", "max"):
         raise InputError(f"sense must be 'min' or 'max', not {sense!r}.")
     checked = as_space(space)
-    rules = (constraints,) if callable(constraints) else tuple(constraints)
+    rules: tuple[Any, ...] = (constraints,) if callable(constraints) else tuple(constraints)
+    if not all(map(callable, rules)):
+        raise InputError(
+            "constraints must be functions of x, each giving values that are at most zero where it is met."
+        )
 
     def decorate(function: Function) -> Objective:
         return Objective(function, checked, sense, batch, compiled or hasattr(function, "py_func"), noisy, rules)
@@ -129,7 +134,9 @@ class CustomProblem(Problem):
                 raise InputError(f"problem.params.{name}: {self.name} has no such parameter. {hint}")
         for name, parameter in known.items():
             if name not in given and parameter.default is parameter.empty:
-                raise InputError(f"{self.name} needs a value for problem.params.{name}.")
+                is_variable = name in getattr(self.space, "variables", ())
+                hint = f" Its variables come as one dict, its first argument: write x['{name}']." if is_variable else ""
+                raise InputError(f"{self.name} needs a value for problem.params.{name}.{hint}")
         return {name: parameter.default for name, parameter in known.items()} | given
 
     def identity(self) -> Any:
@@ -150,7 +157,10 @@ class CustomProblem(Problem):
         for_constraints: tuple[Any, ...] = ()
         view = self.space.decode(np.zeros(self.space.size, self.space.dtype))
         for constraint in self.source.constraints:
-            violation = specialised(_and_constraint, self._compiled(constraint, view), violation)
+            kernel: Any = self._compiled(constraint, view)
+            if "bool" in str(kernel.inner.nopython_signatures[-1].return_type):
+                raise InputError(f"The objective has a constraint, {_bad_constraint(constraint, 'True or False')}")
+            violation = specialised(_and_constraint, kernel, violation)
             for_constraints = self._arguments(constraint), for_constraints
         function, log = self._compiled(self.source.function, view), getattr(self.space, "log", False)
         ends = getattr(self.space, "range", np.zeros((2, 1)))
@@ -171,20 +181,25 @@ class CustomProblem(Problem):
         value, *constraints = map(self._bound, self.functions)
         batch = self.source.batch
 
+        def excesses(x: Any) -> Iterator[Array]:
+            for source, constraint in zip(self.source.constraints, constraints, strict=True):
+                values = np.asarray(given := constraint(copy.deepcopy(x)))
+                if values.dtype.kind == "b" or given is None:
+                    raise EvaluationFailedError(f"has a constraint, {_bad_constraint(source, repr(given)[:100])}")
+                yield values
+
         def violation(x: Any) -> Any:
             if not batch:
-                return sum(_total_excess(constraint(copy.deepcopy(x))) for constraint in constraints)
-            excesses = [np.maximum(constraint(copy.deepcopy(x)), 0) for constraint in constraints]
-            return sum(excess.reshape(len(excess), -1).sum(axis=1) for excess in excesses)
+                return sum(map(_total_excess, excesses(x)))
+            return sum(np.maximum(values, 0).reshape(len(values), -1).sum(axis=1) for values in excesses(x))
 
         cached = self.space.discrete and not self.noisy and not self.compiled
         return PythonObjective(value, violation if constraints else None, batch, cached)
 
     def _bound(self, function: Function) -> Function:
         if not self.source.compiled:
-            keywords = {
-                k: v for k, v in self.given.items() if k in parameters(function) or _takes_any_keyword(function)
-            }
+            takes_all, known = _takes_any_keyword(function), parameters(function)
+            keywords = {name: value for name, value in self.given.items() if takes_all or name in known}
             return functools.partial(function, **keywords) if keywords else function
         rows: Array = np.zeros((1, self.space.size), self.space.dtype)
         example = self.space.decode_batch(rows) if self.source.batch else self.space.decode(rows[0])
@@ -203,13 +218,10 @@ class CustomProblem(Problem):
         return {}
 
 
-def named_values(value: Any, name: str = "x") -> dict[str, Any]:
-    """A decoded solution as one plain value for each name, such as x[0] or rate."""
-    if isinstance(value, dict):
-        return {key: item for own, part in value.items() for key, item in named_values(part, own).items()}
-    if isinstance(value, np.ndarray):
-        return {f"{name}[{index}]": item for index, item in enumerate(value.tolist())}
-    return {name: value}
+def _bad_constraint(constraint: Function, returned: str) -> str:
+    """True would count as 1, which breaks the constraint: the opposite of what most people mean."""
+    name = getattr(constraint, "__name__", "")
+    return f"{name}, that returns {returned}. Return a number that is at most 0 where it is met: 1 - x for x >= 1."
 
 
 def _decodes_in_kernels(space: Space) -> bool:
@@ -221,7 +233,7 @@ def _decodes_in_kernels(space: Space) -> bool:
 
 def _takes_any_keyword(function: Function) -> bool:
     code = getattr(function, "__code__", None)
-    return bool(code and code.co_flags & 0x08)
+    return bool(code and code.co_flags & inspect.CO_VARKEYWORDS)
 
 
 def _numba_form(space: Space, example: Any, batch: bool) -> Function:

@@ -15,12 +15,11 @@ import pandas as pd
 
 from ..operators.compiling import Array
 from ..operators.errors import InputError, suggestion
+from .layout import find_layout, is_missing, is_numeric
 from .text import opened
 
 SAMPLE_LINES = 1000
 MAX_WORKBOOK_BYTES = 2**30
-MISSING = {"", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null"}
-_LOOKS_NUMERIC = re.compile(r"[-+(\N{MINUS SIGN}]?[$€£]?\s?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s?[%$€£)-]?")
 
 
 @dataclass
@@ -28,10 +27,21 @@ class Table:
     path: Path
     cells: pd.DataFrame  # indexed by line number
     decimal: str
+    notes: tuple[str, ...] = ()
+    first_is_nameless: bool = False  # under a header
 
     @property
     def names(self) -> list[str]:
         return list(self.cells.columns)
+
+    def starts_with_index(self) -> bool:
+        """Pandas and R save the rows' labels so: distinct whole numbers, in a first column with no name."""
+        column = self.cells[self.names[0]]
+        return (
+            self.first_is_nameless
+            and column.is_unique
+            and all(str(cell).removesuffix(".0").isdigit() for cell in column)
+        )
 
     def find(self, name: Any, key: str) -> str:
         """The column that a user means, in any letter case."""
@@ -53,10 +63,10 @@ class Table:
             f"{level:.15g}" if isinstance(level, float) else normalize("NFKC", str(level)).strip() for level in levels
         ]
         spellings: dict[str, str] = {}
-        for index in () if exact else np.argsort(-np.bincount(codes[codes >= 0]), kind="stable"):
-            if len(words[index]) > 2:
+        for index in np.argsort(-np.bincount(codes[codes >= 0]), kind="stable"):
+            if len(words[index]) > 2 and not exact:
                 words[index] = spellings.setdefault(words[index].casefold(), words[index])
-        return np.array([None if word.lower() in MISSING else word for word in words] + [None], object)[codes]
+        return np.array([None if is_missing(word) else word for word in words] + [None], object)[codes]
 
     def numbers(self, name: str, advice: str = "") -> Array | None:
         """A column as floats, with NaN where a cell is missing; None if it holds text."""
@@ -66,8 +76,8 @@ class Table:
             stray = np.isinf(values)
         else:
             codes, levels = pd.factorize(column)
-            missing = np.array([str(level).strip().lower() in MISSING for level in levels] + [True])[codes]
-            numeric = np.array([_is_numeric(level) for level in levels] + [False])[codes]
+            missing = np.array([is_missing(level) for level in levels] + [True])[codes]
+            numeric = np.array([is_numeric(level) for level in levels] + [False])[codes]
             if 2 * numeric.sum() < (~missing).sum():
                 return None
             values = np.array([_number(level, self.decimal) for level in levels] + [np.nan])[codes]
@@ -81,7 +91,9 @@ class Table:
         return values
 
 
-def read_table(path: Path, encoding: str | None, decimal: str | None, header: bool | None) -> Table:
+def read_table(
+    path: Path, encoding: str | None, decimal: str | None, header: bool | None = None, names: str | None = None
+) -> Table:
     workbook = path.suffix.lower() in (".xlsx", ".xlsm")
     if workbook:
         cells = _read_workbook(path)
@@ -90,18 +102,20 @@ def read_table(path: Path, encoding: str | None, decimal: str | None, header: bo
         with opened(path, encoding) as file:
             separator, rows = _split(path, list(islice(file, SAMPLE_LINES)))
     rows = [[cell.strip() if isinstance(cell, str) else cell for cell in row] for row in rows]
-    top = _first_row(path, rows)
-    decimal = decimal or _decimal_mark(path, separator, rows[top:])
-    header = _is_header(rows[top], rows[top + 1 :]) if header is None else header
-    width, start = max(map(len, rows[top:])), top + header
-    cells = (
-        cells.iloc[start:].infer_objects() if workbook else _read_csv(path, encoding, separator, decimal, start, width)
-    )
+    titles, start, notes = find_layout(path, rows, header, names)
+    table_rows = [titles or [], *rows[start:]]
+    decimal, width = decimal or _decimal_mark(path, separator, table_rows), max(map(len, table_rows))
+    if workbook:
+        cells = cells.iloc[start:].infer_objects()
+    else:
+        cells = _read_csv(path, encoding, separator, decimal, start, width)
     cells.index = pd.RangeIndex(start + 1, start + 1 + len(cells))
-    cells = _named(path, cells.dropna(how="all"), rows[top] if header else None)
+    cells = _named(path, cells.dropna(how="all"), titles)
     if cells.empty:
         raise InputError(f"{path} has no rows of data.")
-    return Table(path, cells.iloc[:-1] if _ends_with_totals(cells) else cells, decimal)
+    if _ends_with_totals(cells):
+        cells, notes = cells.iloc[:-1], (*notes, f"Left out line {cells.index[-1]}, as totals.")
+    return Table(path, cells, decimal, notes, bool(titles and titles[0] == "" and cells.columns[0] == "column1"))
 
 
 def _ends_with_totals(cells: pd.DataFrame) -> bool:
@@ -114,11 +128,8 @@ def _read_workbook(path: Path) -> pd.DataFrame:
     try:
         with zipfile.ZipFile(path) as archive:
             too_large = sum(item.file_size for item in archive.infolist()) > MAX_WORKBOOK_BYTES
-        sheets = (
-            {}
-            if too_large
-            else pd.read_excel(path, None, header=None, dtype=object, keep_default_na=False, na_values=[""])
-        )
+        if not too_large:
+            sheets = pd.read_excel(path, None, header=None, dtype=object, keep_default_na=False, na_values=[""])
     except (zipfile.BadZipFile, KeyError, ValueError, OSError) as error:
         raise InputError(f"{path} is not a readable xlsx workbook: {error}") from None
     if too_large:
@@ -166,39 +177,10 @@ def _split(path: Path, lines: list[str]) -> tuple[str, list[list[Any]]]:
         raise InputError(f"{path} is not a readable CSV file: {error}.") from None
 
 
-def _first_row(path: Path, rows: list[list[Any]]) -> int:
-    """Skip titles and comments, which fill few cells, and which no numbers follow directly."""
-    filled = [sum(cell != "" for cell in row) for row in rows]
-    usual = Counter(count for count in filled if count > 1).most_common(1)
-    if not usual:
-        raise InputError(f"{path} holds no table of two or more columns.")
-    candidates = [index for index, count in enumerate(filled) if count > 1 and 2 * count > usual[0][0]]
-    first_numbers = next((index for index in candidates if 2 * sum(map(_is_numeric, rows[index])) >= filled[index]), 0)
-    above = [index for index in candidates if index < first_numbers and not any(map(_is_numeric, rows[index]))]
-    # Of several rows of words above the numbers, the header is the fullest that is no comment.
-    return max(
-        above,
-        key=lambda index: (rows[index][0][:1] != "#", min(filled[index], usual[0][0]), index),
-        default=candidates[0],
-    )
-
-
-def _is_header(first: list[Any], body: list[list[Any]]) -> bool:
-    """Whether a word stands above a column of numbers, or no column has numbers to judge by."""
-    numeric_columns = [
-        cell
-        for index, cell in enumerate(first)
-        if 2 * sum(index < len(row) and _is_numeric(row[index]) for row in body[:50]) > sum(map(any, body[:50]))
-    ]
-    if not any(map(_is_numeric, first)):
-        return True
-    return any(not _is_numeric(cell) and str(cell).lower() not in MISSING for cell in numeric_columns)
-
-
 def _decimal_mark(path: Path, separator: str, rows: list[list[Any]]) -> str:
     """The mark that some number shows beyond doubt: 1,234 alone might be either."""
     marked = [
-        cell for row in rows for cell in row if isinstance(cell, str) and _is_numeric(cell) and re.search("[.,]", cell)
+        cell for row in rows for cell in row if isinstance(cell, str) and is_numeric(cell) and re.search("[.,]", cell)
     ]
     doubtful = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
     votes: Counter[str] = Counter()
@@ -217,13 +199,9 @@ def _decimal_mark(path: Path, separator: str, rows: list[list[Any]]) -> str:
     return usual
 
 
-def _is_numeric(cell: Any) -> bool:
-    return bool(_LOOKS_NUMERIC.fullmatch(cell.strip())) if isinstance(cell, str) else isinstance(cell, int | float)
-
-
 def _number(cell: Any, decimal: str) -> float:
     if not isinstance(cell, str):
-        return float(cell) if _is_numeric(cell) else np.nan
+        return float(cell) if is_numeric(cell) else np.nan
     word, grouping = cell.strip().replace("\N{MINUS SIGN}", "-"), ".,".replace(decimal, "") + r"'\s"
     if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}([{grouping}]\d{{3}})+(\{decimal}\d*)?", word):
         word = re.sub(f"[{grouping}]", "", word)

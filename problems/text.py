@@ -57,6 +57,10 @@ def starts_with_number(words: list[str]) -> bool:
     return bool(re.fullmatch(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?", words[0]))
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def write_rows(file: TextIO, rows: Iterable[Iterable[Any]]) -> None:
     csv.writer(file, lineterminator="\n").writerows(map(_inert, row) for row in rows)
 

@@ -15,8 +15,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ..config.schema import Cluster
+from ..credentials import redact
 from ..operators.errors import InputError, IslandsError
-from ..tracking.address import redact
 
 JOIN_SECONDS = 20
 
@@ -115,6 +115,7 @@ def _join(settings: Cluster) -> Any:
     failures: list[Exception] = []
 
     def connect() -> None:
+        logging.getLogger("ray._private.worker").addFilter(lambda record: "SIGTERM handler" not in str(record.msg))
         try:
             ray.init(address, logging_level=logging.ERROR, configure_logging=False)
         except Exception as error:

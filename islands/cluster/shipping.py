@@ -1,24 +1,23 @@
 """Packing a plan, with the user's code, for workers that share no disk with the driver."""
 
-import ast
 import io
 import marshal
 import os
 import pickle
 import sys
-import tempfile
 import threading
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 import cloudpickle
 
+from ..config.neighbours import neighbours_of
 from ..config.plan import Plan
 from ..operators.errors import InputError
 from ..operators.fingerprint import is_library
+from .importer import offer
 
 _REGISTRY_LOCK = threading.Lock()
 
@@ -32,9 +31,9 @@ class Parcel(NamedTuple):
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         """Cloudpickle drops the file names that make a user's traceback readable."""
-        return (
-            (marshal.loads, (marshal.dumps(value),)) if isinstance(value, CodeType) else super().reducer_override(value)
-        )
+        if isinstance(value, CodeType):
+            return marshal.loads, (marshal.dumps(value),)
+        return super().reducer_override(value)
 
 
 def pack(plan: Plan) -> Parcel:
@@ -53,27 +52,15 @@ def pack(plan: Plan) -> Parcel:
         finally:
             for module in added:
                 cloudpickle.unregister_pickle_by_value(module)
-    return Parcel(payload.getvalue(), _late_imports(_own_files(plan)), str(Path.cwd()))
+    sources = {name: source for file in _own_files(plan) for name, source in neighbours_of(file).items()}
+    return Parcel(payload.getvalue(), sources, str(Path.cwd()))
 
 
 def unpack(parcel: Parcel) -> Plan:
     with suppress(OSError):  # relative paths then mean what they do in the driver, where the disk is shared
         os.chdir(parcel.working_folder)
-    for name, source in parcel.sources.items():
-        path = Path(_source_folder().name, name)
-        if not path.exists() or path.read_bytes() != source:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(source)
-            sys.modules.pop(".".join(Path(name).with_suffix("").parts).removesuffix(".__init__"), None)
-            sys.path_importer_cache.clear()
+    offer(parcel.sources)
     return pickle.loads(parcel.plan)
-
-
-@cache
-def _source_folder() -> "tempfile.TemporaryDirectory[str]":
-    folder = tempfile.TemporaryDirectory(prefix="islands-")
-    sys.path.insert(0, folder.name)
-    return folder
 
 
 def _is_users(module: object) -> bool:
@@ -86,31 +73,6 @@ def _users_modules() -> list[ModuleType]:
 
 
 def _own_files(plan: Plan) -> list[Path]:
-    homes = [
-        sys.modules.get(getattr(getattr(item, "propose", item), "__module__", ""))
-        for item in plan.library.objects.values()
-    ]
+    functions = [getattr(item, "propose", item) for item in plan.library.objects.values()]
+    homes = [sys.modules.get(getattr(function, "__module__", "")) for function in functions]
     return [Path(str(home.__file__)) for home in homes if home and _is_users(home)]
-
-
-def _late_imports(files: list[Path]) -> dict[str, bytes]:
-    """The neighbouring modules that some files import, directly or through each other."""
-    sources: dict[str, bytes] = {}
-    waiting = [(file, file.parent) for file in files if file.is_file()]
-    for file, root in waiting:
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                for name in (
-                    [node.module or ""] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
-                ):
-                    top = root / (name.partition(".")[0] or "__none__")
-                    found = sorted(top.rglob("*.py")) if (top / "__init__.py").is_file() else [top.with_suffix(".py")]
-                    for path in found:
-                        if (
-                            path.is_file()
-                            and top.name != "islands"
-                            and (key := str(path.relative_to(root))) not in sources
-                        ):
-                            sources[key] = path.read_bytes()
-                            waiting.append((path, root))
-    return sources

@@ -7,9 +7,10 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 
 from ..operators.compiling import Array
-from ..record.figures import save
+from ..record.figures import save, scale_values
 from .runs import Trial
 
 MOST_CURVES = 10
@@ -17,13 +18,14 @@ UNITS = ("evaluations", "seconds")
 STYLES = ("-", "--", "-.", ":")  # so that curves differ in print too
 
 
-def draw_problem(groups: dict[str, list[Trial]], target: float, stem: Path) -> None:
-    """`groups` holds each configuration's finished runs, best first."""
+def draw_problem(groups: dict[str, list[Trial]], configurations: list[str], target: float, stem: Path) -> None:
+    """`groups` holds each configuration's finished runs, best first. `configurations` are those of all problems."""
     shown = dict(list(groups.items())[:MOST_CURVES])
-    first = next(iter(shown.values()))[0]
-    title = first.problem + (
-        f" (the best {len(shown)} of {len(groups)} configurations)" if len(groups) > len(shown) else ""
-    )
+    title = next(iter(shown.values()))[0].problem
+    if len(groups) > len(shown):
+        title += f" (the best {len(shown)} of {len(groups)} configurations)"
+    # While there are colours enough, a configuration keeps its own from problem to problem.
+    order = configurations if len(configurations) <= MOST_CURVES else list(shown)
     for name, draw, label in (
         ("convergence", _draw_median, "best so far: median and quartiles"),
         ("time_to_target", _draw_reached, f"share of runs that reach {target:.8g}"),
@@ -31,13 +33,12 @@ def draw_problem(groups: dict[str, list[Trial]], target: float, stem: Path) -> N
         figure = Figure(figsize=(9, 4.2), layout="constrained")
         panels = figure.subplots(1, 2, sharey=True)
         for axes, unit in zip(panels, UNITS, strict=True):
-            # A random start, long before the first epoch ends, would stretch both axes.
-            curves = [trial.curve[unit] for trials in shown.values() for trial in trials]
-            steps = np.concatenate([curve[len(curve) > 1 :] for curve in curves])
-            grid = np.geomspace(max(steps.min(), steps.max() * 1e-4, 1e-6), max(steps.max(), 1e-6) * 1.05, 400)
-            for index, trials in enumerate(shown.values()):
+            grid = _grid([trial.curve[unit] for trials in shown.values() for trial in trials])
+            for configuration, trials in shown.items():
+                index = order.index(configuration)
                 draw(axes, trials, unit, grid, target, {"color": f"C{index}", "linestyle": STYLES[index % len(STYLES)]})
             axes.set(xscale="log", xlabel=unit if unit == "evaluations" else "seconds of search")
+            axes.xaxis.set_minor_formatter(NullFormatter())
             axes.spines[["top", "right"]].set_visible(False)
             axes.grid(alpha=0.2)
         if draw is _draw_median:
@@ -51,6 +52,13 @@ def draw_problem(groups: dict[str, list[Trial]], target: float, stem: Path) -> N
         with rc_context({"pdf.fonttype": 42}):  # publishers refuse the default Type 3 fonts
             for suffix in ("png", "pdf"):
                 save(figure, stem.with_name(f"{stem.name}_{name}.{suffix}"), dpi=200)
+
+
+def _grid(curves: list[Array]) -> Array:
+    """From the first epoch's end, since a random start would stretch both axes, and over at least a decade."""
+    first = min(curve[min(1, len(curve) - 1)] for curve in curves)
+    last = max(1e-6, *(curve[-1] for curve in curves))
+    return np.geomspace(max(min(first, last / 10), last * 1e-7), 1.05 * last, 400)
 
 
 def _draw_median(axes: Axes, trials: list[Trial], unit: str, grid: Array, target: float, style: dict[str, Any]) -> None:
@@ -72,7 +80,11 @@ def _draw_reached(
 
 
 def _scale_values(axes: Axes) -> None:
-    values = np.concatenate([np.asarray(line.get_ydata()) for line in axes.get_lines()])
-    values = values[np.isfinite(values)]
-    if len(values) and values.min() > 0 and values.max() > 100 * values.min():
-        axes.set_yscale("log")
+    """Each curve's later half is where configurations differ."""
+    curves = [values[np.isfinite(values)] for line in axes.get_lines() for values in [np.asarray(line.get_ydata())]]
+    scale_values(axes, np.concatenate([_later_half(curve) for curve in curves]), np.concatenate(curves))
+
+
+def _later_half(curve: Array) -> Array:
+    changes = curve[np.diff(curve, prepend=np.inf) != 0]
+    return changes[len(changes) // 2 :]

@@ -3,9 +3,7 @@
 import math
 import re
 import sys
-import tempfile
 from argparse import Namespace
-from contextlib import suppress
 from dataclasses import astuple, fields
 from itertools import groupby
 from pathlib import Path
@@ -18,78 +16,59 @@ from rich.text import Text
 
 from ..config.schema import Tracking
 from ..display import printable
-from ..operators.errors import InputError, IslandsError
+from ..operators.errors import InputError
 from ..problems.text import write_csv
 from ..sweep.labels import varying
-from ..tracking.address import DEFAULT_EXPERIMENT, redact, tracking_uri
+from ..tracking.address import DEFAULT_EXPERIMENT, tracking_uri
+from .experiment import log_comparison, read_experiment
 from .figures import draw_problem
-from .runs import Trial, download_experiment, read_trials
-from .statistics import Standing, choose_target, standings
+from .runs import Trial, read_trials
+from .statistics import Summary, by_configuration, choose_target, summaries
 
 
 def compare_runs(options: Namespace, tracking: Tracking) -> int:
-    is_folder = Path(options.source).is_dir()
-    trials = (
-        read_trials(Path(options.source)) if is_folder else _from_mlflow(tracking_uri(tracking.uri), options.source)
-    )
+    source = Path(options.source)
+    trials = read_trials(source) if source.is_dir() else read_experiment(tracking_uri(tracking.uri), options.source)
     problems = {name: list(own) for name, own in groupby(trials, lambda trial: trial.problem)}
     if options.target is not None and (len(problems) > 1 or options.gap is not None):
         raise InputError("--target fits one problem's values, and goes without --gap. For several problems, use --gap.")
-    output = options.output or (
-        Path(options.source, "comparison") if is_folder else Path("outputs", f"comparison_{_file_name(options.source)}")
-    )
+    usual = source / "comparison" if source.is_dir() else Path("outputs", f"comparison_{_file_name(options.source)}")
+    output = options.output or usual
     output.mkdir(parents=True, exist_ok=True)
-    rows: list[Standing] = []
-    for name, own in problems.items():
-        done = [trial for trial in own if trial.result]
-        target = (
-            options.target if options.target is not None else choose_target(done, options.gap) if done else math.nan
-        )
-        ranked = standings(own, target)
-        _show(_problem_table(name, target, ranked))
-        if done:
-            groups = {
-                row.configuration: [trial for trial in done if trial.configuration == row.configuration]
-                for row in ranked
-            }
-            draw_problem({key: group for key, group in groups.items() if group}, target, output / _file_name(name))
-        rows += ranked
+    configurations = sorted({trial.configuration for trial in trials})
+    rows = [row for name, own in problems.items() for row in _compare_on(name, own, options, configurations, output)]
     ranks = _ranks(rows)
     if len(problems) > 1:
         _show(_table("median by problem", ranks[0], [[_number(cell) for cell in row] for row in ranks[1:]]))
-    write_csv(output / "summary.csv", _blanked([[field.name for field in fields(Standing)], *map(astuple, rows)]))
+    targets = {row.problem: row.target for row in rows if row.is_measured}
+    write_csv(output / "summary.csv", _blanked([[field.name for field in fields(Summary)], *map(astuple, rows)]))
     write_csv(output / "ranks.csv", _blanked(ranks))
-    write_csv(
-        output / "runs.csv",
-        _blanked(_run_rows(trials, {row.problem: row.target for row in rows if row.rank == row.rank})),
-    )
+    write_csv(output / "runs.csv", _blanked(_run_rows(trials, targets)))
     print(f"Tables and figures are in {output}")
     if tracking.name == "mlflow":
-        _log(
-            output,
-            tracking,
-            (tracking.experiment or DEFAULT_EXPERIMENT) if is_folder else options.source,
-            Path(options.source).resolve().name,
-        )
+        experiment = (tracking.experiment or DEFAULT_EXPERIMENT) if source.is_dir() else options.source
+        log_comparison(output, tracking, experiment, source.resolve().name)
     return 0
 
 
-def _from_mlflow(uri: str, experiment: str) -> list[Trial]:
-    from ..tracking.store import MlflowException
+def _compare_on(
+    problem: str, trials: list[Trial], options: Namespace, configurations: list[str], output: Path
+) -> list[Summary]:
+    """Show one problem's table, and draw its figures."""
+    done, target = [trial for trial in trials if trial.result], options.target
+    if target is None:
+        target = choose_target(done, options.gap) if done else math.nan
+    rows, groups = summaries(trials, target), by_configuration(done)
+    _show(_problem_table(problem, target, rows))
+    if done:
+        best_first = {row.configuration: groups[row.configuration] for row in rows if row.is_measured}
+        draw_problem(best_first, configurations, target, output / _file_name(problem))
+    return rows
 
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            download_experiment(uri, experiment, Path(folder))
-        except MlflowException as error:
-            raise IslandsError(f"Cannot read the experiment '{experiment}': {str(error)[:300]}") from None
-        with suppress(InputError):
-            return read_trials(Path(folder))
-    raise InputError(f"The experiment '{experiment}' has no runs that have ended.")
 
-
-def _ranks(rows: list[Standing]) -> list[list[Any]]:
+def _ranks(rows: list[Summary]) -> list[list[Any]]:
     """Each configuration's median on each problem, and its mean rank over the problems that all have run."""
-    cells = {(row.configuration, row.problem): row for row in rows if not math.isnan(row.rank)}
+    cells = {(row.configuration, row.problem): row for row in rows if row.is_measured}
     names, problems = dict.fromkeys(name for name, _ in cells), dict.fromkeys(problem for _, problem in cells)
     shared = [problem for problem in problems if all((name, problem) in cells for name in names)]
     table: list[list[Any]] = []
@@ -117,34 +96,21 @@ def _run_rows(trials: list[Trial], targets: dict[str, float]) -> list[list[Any]]
 
 
 def _blanked(rows: list[Any]) -> list[list[Any]]:
-    return [[None if cell != cell else cell for cell in row] for row in rows]
+    return [[None if isinstance(cell, float) and math.isnan(cell) else cell for cell in row] for row in rows]
 
 
-def _problem_table(name: str, target: float, rows: list[Standing]) -> Table:
-    header = [
-        "configuration",
-        "runs",
-        "median",
-        "interval",
-        "success",
-        "evaluations\nto target",
-        "seconds\nto target",
-        "p against\nthe leader",
-    ]
+def _problem_table(name: str, target: float, rows: list[Summary]) -> Table:
+    header = ["configuration", "runs", "median", "interval", "evaluations\nspent", "success"]
+    header += ["evaluations\nto target", "seconds\nto target", "p against\nthe leader"]
     lines = []
     for row in rows:
-        lost = ", ".join(
-            f"{count} {kind}" for kind, count in (("failed", row.failed), ("missing", row.missing)) if count
-        )
-        measured = [_number(row.median), f"{_number(row.low)} to {_number(row.high)}", f"{row.success:.0%}"]
-        measured += [_number(value, 3) for value in (row.expected_evaluations, row.expected_seconds, row.p_value)]
-        lines.append(
-            [
-                row.configuration,
-                f"{row.runs} ({lost})" if lost else str(row.runs),
-                *(measured if row.rank == row.rank else []),
-            ]
-        )
+        losses = {"failed": row.failed, "missing": row.missing}
+        lost = ", ".join(f"{count} {kind}" for kind, count in losses.items() if count)
+        lines.append([row.configuration, f"{row.runs} ({lost})" if lost else str(row.runs)])
+        if row.is_measured:
+            lines[-1] += [_number(row.median), f"{_number(row.low)} to {_number(row.high)}"]
+            lines[-1] += [_number(row.evaluations, 3), f"{row.success:.0%}"]
+            lines[-1] += [_number(value, 3) for value in (row.expected_evaluations, row.expected_seconds, row.p_value)]
     return _table(f"{name}, target {_number(target)}", header, lines)
 
 
@@ -162,30 +128,10 @@ def _show(table: Table) -> None:
 
 
 def _number(value: Any, digits: int = 8) -> str:
-    return value if isinstance(value, str) else "" if math.isnan(value) else f"{value:.{digits}g}"
+    if isinstance(value, str):
+        return value
+    return "" if math.isnan(value) else f"{value:.{digits}g}"
 
 
 def _file_name(name: str) -> str:
     return re.sub(r"[^\w.=-]+", "_", name)[:150]
-
-
-def _log(output: Path, tracking: Tracking, experiment: str, name: str) -> None:
-    from ..tracking.store import connect, experiment_id
-
-    uri = tracking_uri(tracking.uri)
-    try:
-        client, own = connect(uri), experiment_id(uri, experiment)
-        earlier = [
-            run for run in client.search_runs([own], "tags.comparison != ''") if run.data.tags["comparison"] == name
-        ]
-        run = (
-            earlier[0]
-            if earlier
-            else client.create_run(own, tags={"comparison": name}, run_name=f"comparison of {name}")
-        )
-        for pattern in ("summary.csv", "ranks.csv", "runs.csv", "*_convergence.p??", "*_time_to_target.p??"):
-            for path in output.glob(pattern):
-                client.log_artifact(run.info.run_id, str(path))
-        client.set_terminated(run.info.run_id)
-    except Exception as error:  # the files are written, whatever ails the server
-        print(redact(f"They could not be logged to MLflow: {str(error)[:300]}"), file=sys.stderr)

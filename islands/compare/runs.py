@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..operators.compiling import Array
-from ..operators.errors import InputError, suggestion
-from ..record.files import CONFIG, HISTORY, MANIFEST, RESULT, SWEEP, read_json
+from ..operators.errors import InputError
+from ..record.files import HISTORY, MANIFEST, RESULT, SWEEP, read_json
 from ..record.folder import read_config, read_manifest
 from ..record.journal import read_history
-from ..sweep.labels import configuration_factors, describe, varying
+from ..sweep.labels import configuration_factors, describe, problem_factors
 
 
 @dataclass
@@ -75,11 +75,7 @@ def _labelled(trials: list[Trial]) -> list[Trial]:
         namesakes.setdefault(trial.labels["instance"], {}).setdefault(trial.labels["problem"], trial)
     names: dict[str, str] = {}
     for instance, problems in namesakes.items():
-        keys = [
-            key
-            for key in varying(trial.choices for trial in problems.values())
-            if key.startswith("problem.") and key != "problem.path"
-        ]
+        keys = problem_factors(trial.choices for trial in problems.values())
         for problem, trial in problems.items():
             name = f"{instance} {describe(trial.choices, keys)}".strip()
             names[problem] = f"{name} #{problem[:6]}" if name in names.values() else name
@@ -89,25 +85,3 @@ def _labelled(trials: list[Trial]) -> list[Trial]:
         trial.configuration = describe(trial.choices, factors) or trial.choices.get("algorithm", "default")
         unique[trial.problem, repr([trial.choices.get(key) for key in factors]), trial.labels["seed"]] = trial
     return sorted(unique.values(), key=lambda trial: (trial.problem, trial.configuration, trial.labels["seed"]))
-
-
-def download_experiment(uri: str, name: str, target: Path) -> None:
-    """Lay an experiment's runs out as a sweep's folder."""
-    from ..tracking.store import connect, sqlite_path
-
-    if (database := sqlite_path(uri)) and not database.exists():
-        raise InputError(f"There is no folder '{name}', and no MLflow store at {database}.")
-    client = connect(uri)
-    if not (experiment := client.get_experiment_by_name(name)):
-        known = [own.name for own in client.search_experiments()]
-        raise InputError(f"There is no folder or MLflow experiment '{name}'. {suggestion(name, known)}")
-    token = None
-    while True:
-        page = client.search_runs([experiment.experiment_id], "tags.`islands.id` != ''", page_token=token)
-        for run in page:
-            (folder := target / run.info.run_id).mkdir()
-            for artifact in client.list_artifacts(run.info.run_id):
-                if artifact.path in (MANIFEST, CONFIG, RESULT, HISTORY):
-                    client.download_artifacts(run.info.run_id, artifact.path, str(folder))
-        if not (token := page.token):
-            return

@@ -10,7 +10,7 @@ from .runs import Trial
 
 
 @dataclass
-class Standing:
+class Summary:
     problem: str
     configuration: str
     runs: int
@@ -25,6 +25,12 @@ class Standing:
     expected_seconds: float = math.nan
     p_value: float = math.nan
     rank: float = math.nan
+    evaluations: float = math.nan  # what a run spent, as a median
+    seconds: float = math.nan
+
+    @property
+    def is_measured(self) -> bool:
+        return not math.isnan(self.rank)
 
 
 def by_configuration(trials: list[Trial]) -> dict[str, list[Trial]]:
@@ -53,44 +59,44 @@ def choose_target(trials: list[Trial], gap: float | None) -> float:
     return float(sign * min(medians)) if optimum is None else optimum
 
 
-def standings(trials: list[Trial], target: float) -> list[Standing]:
+def summaries(trials: list[Trial], target: float) -> list[Summary]:
     """Best first. Runs rank by their final value, and equal values by their evaluations to the target."""
     done = [trial for trial in trials if trial.result]
-    keys = [
-        (final_energy(trial), cost if reached else math.inf)
-        for trial in done
-        for reached, cost in [trial.cost(target, "evaluations")]
-    ]
+    keys = [_merit(trial, target) for trial in done]
     order = {key: place for place, key in enumerate(sorted(set(keys)))}
     rows, places = [], {}
     for name, group in by_configuration(trials).items():
         statuses = [trial.status for trial in group]
-        rows.append(Standing(group[0].problem, name, len(group), statuses.count("failed"), statuses.count("missing")))
+        rows.append(Summary(group[0].problem, name, len(group), statuses.count("failed"), statuses.count("missing")))
         if own := [order[key] for trial, key in zip(done, keys, strict=True) if trial.configuration == name]:
             places[name] = own
             _measure(rows[-1], [trial for trial in group if trial.result], target)
     measured = [row for row in rows if row.configuration in places]
-    for row, rank in zip(
-        measured, stats.rankdata([np.median(places[row.configuration]) for row in measured]), strict=True
-    ):
+    ranks = stats.rankdata([np.median(places[row.configuration]) for row in measured])
+    for row, rank in zip(measured, ranks, strict=True):
         row.rank = float(rank)
     measured.sort(key=lambda row: row.rank)
     if len(measured) > 1:
-        raw = [
-            stats.mannwhitneyu(places[measured[0].configuration], places[row.configuration]).pvalue
-            for row in measured[1:]
-        ]
+        leader = places[measured[0].configuration]
+        raw = [stats.mannwhitneyu(leader, places[row.configuration]).pvalue for row in measured[1:]]
         for row, p_value in zip(measured[1:], stats.false_discovery_control(np.nan_to_num(raw, nan=1)), strict=True):
             row.p_value = float(p_value)
     return measured + [row for row in rows if row.configuration not in places]
 
 
-def _measure(row: Standing, trials: list[Trial], target: float) -> None:
+def _merit(trial: Trial, target: float) -> tuple[float, float]:
+    reached, cost = trial.cost(target, "evaluations")
+    return final_energy(trial), cost if reached else math.inf
+
+
+def _measure(row: Summary, trials: list[Trial], target: float) -> None:
     values = np.sort([trials[0].sign * final_energy(trial) for trial in trials])
     # The 95% interval of a median needs six runs; fewer give their range.
     outside = max(0, int(stats.binom.ppf(0.025, len(values), 0.5)) - 1)
     row.median, row.low, row.high = float(np.median(values)), float(values[outside]), float(values[-1 - outside])
     row.target = target
+    row.evaluations = float(np.median([trial.result["evaluations"] for trial in trials]))
+    row.seconds = float(np.median([trial.result["seconds"]["search"] for trial in trials]))
     for unit in ("evaluations", "seconds"):
         reached, costs = zip(*(trial.cost(target, unit) for trial in trials), strict=True)
         setattr(row, f"expected_{unit}", sum(costs) / sum(reached) if any(reached) else math.inf)

@@ -25,8 +25,8 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from ..credentials import redact
 from ..operators.errors import InputError, suggestion
-from ..tracking.address import redact
 from .tree import Tree, assign, flatten
 
 # Groups that the primary config lists, and so need no plus.
@@ -47,7 +47,10 @@ def hydra_errors() -> Iterator[None]:
     try:
         yield
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
-        raise InputError(redact(str(error).partition("\n\nConfig search path")[0])) from None
+        message = str(error).partition("\n\nConfig search path")[0]
+        if missing := re.search(r"Could not find 'hydra/sweeper/(\w+)'", message):
+            message = f"hydra/sweeper={missing[1]} is not installed. Its package is likely hydra-{missing[1]}-sweeper."
+        raise InputError(redact(message)) from None
     finally:
         Singleton._instances.pop(version.VersionBase)
         if before is not None:
@@ -93,9 +96,7 @@ class Composer:
             if override.is_hydra_override():
                 found.hydra.append(text)
             elif override.is_sweep_override():
-                raise InputError(
-                    f"{redact(text)} gives several values. Add -m to sweep over them, or write a list as [a,b]."
-                )
+                raise InputError(f"{redact(text)} gives several values. {_for_several(text)}")
             elif override.is_delete():
                 found.values[key.replace("/", ".")] = None
             elif self.options(key) and isinstance(override.value(), str):
@@ -108,12 +109,18 @@ class Composer:
         texts = list(hydra)
         for group, option in groups.items():
             if option not in self.options(group):
-                raise InputError(
-                    f"{group}={option}: there is no such choice. {suggestion(option, self.options(group))}"
-                )
+                raise InputError(f"{group}={option}: there is no such choice. {self._hint(group, option)}")
             texts.append(f"{'' if group.partition('/')[0] in LISTED else '+'}{group}={option}")
         with hydra_errors():
             return self.loader.load_configuration(self.name, texts, RunMode.RUN)
+
+    def _hint(self, group: str, option: str) -> str:
+        if group == "problem":
+            from ..problems.functions import BIT_FUNCTIONS, LANDSCAPES
+
+            if option.lower() in (*BIT_FUNCTIONS, *LANDSCAPES):
+                return f"Write problem=function problem.name={option}."
+        return suggestion(option, self.options(group))
 
     def _base(self, groups: tuple[tuple[str, str], ...]) -> tuple[Any, bool]:
         config = self.load(dict(groups))
@@ -142,6 +149,12 @@ class Composer:
         return {
             key: value for key, value in chosen.items() if key.startswith(sections) or usual.get(key) != value
         } | values
+
+
+def _for_several(text: str) -> str:
+    if re.search(r"=\d{1,3}(,000)+$", text):
+        return f"For one number, write {text.replace(',', '')}."
+    return "Add -m to sweep over them, or write a list as [a,b]."
 
 
 @cache

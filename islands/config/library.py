@@ -2,15 +2,19 @@
 
 import importlib
 import sys
-import traceback
 from collections.abc import Mapping
+from contextvars import ContextVar
 from pathlib import Path, PurePath
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from ..operators.errors import InputError, suggestion
+from ..operators.errors import InputError, suggestion, users_traceback
+from .neighbours import neighbours_of
+
+_LOADING: ContextVar[str | None] = ContextVar("loading", default=None)
+_NEIGHBOURS: dict[str, tuple[Path, bytes]] = {}
 
 
 class Library:
@@ -79,21 +83,40 @@ def label(source: str) -> str:
     return source.rpartition(":")[2].strip("<>")
 
 
+def being_loaded() -> str | None:
+    """The user's file or module whose top level is running now, if any."""
+    return _LOADING.get()
+
+
 def _load(where: str, key: str) -> ModuleType:
-    path = Path(where).expanduser().resolve()
-    if where.endswith(".py") and not path.is_file():
+    path, is_file = Path(where).expanduser().resolve(), where.endswith(".py")
+    if is_file and not path.is_file():
         raise InputError(f"{key}: there is no file {where}.")
-    folder = str(path.parent if where.endswith(".py") else Path.cwd())
+    if is_file:
+        _claim_neighbours(path, key)
+    folder = str(path.parent if is_file else Path.cwd())
     if folder not in sys.path:  # for its neighbours, as if it were run as a script
         sys.path.insert(0, folder)
+    token = _LOADING.set(where)
     try:
-        if not where.endswith(".py"):
+        if not is_file:
             return importlib.import_module(where)
         name = f"_users_{path.stem}"
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(path)
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    except InputError as error:
+        raise InputError(f"{key}: in {where}: {error}") from None
     except (Exception, SystemExit) as error:
-        trace = "".join(traceback.format_exception(type(error), error, error.__traceback__.tb_next))  # type: ignore[union-attr]
-        raise InputError(f"{key}: importing {where} failed.\n{trace.rstrip()}") from None
+        raise InputError(f"{key}: importing {where} failed.\n{users_traceback(error)}") from None
+    finally:
+        _LOADING.reset(token)
     return module
+
+
+def _claim_neighbours(path: Path, key: str) -> None:
+    """A process holds one module of each name, so a second of that name would silently be the first."""
+    for name, source in neighbours_of(path).items():
+        first, its_source = _NEIGHBOURS.setdefault(name, (path.parent / name, source))
+        if first.parent != (path.parent / name).parent and its_source != source:
+            raise InputError(f"{key}: {path.parent / name} differs from {first}, which is already in use. Rename one.")

@@ -10,24 +10,13 @@ from .schema import Group, NoEffectError
 from .tree import Tree, flatten, merged
 
 EPOCH_SECONDS = 0.035
-SHORTEST_EPOCH_SECONDS = 0.004
-MAX_POPULATION_BYTES = 2**32
+MAX_ISLAND_BYTES = 2**32
 
 _SHARED = ("name", "initial", "adapt", "tolerance", "islands", "epoch")
 _METROPOLIS = (*_SHARED, "moves", "schedule", "hot", "cold")
+_BREEDING = ("selection", "crossover", "mutation", "local_search", "survival")
 KEYS = {
-    "ga": (
-        *_SHARED,
-        "population",
-        "elites",
-        "selection",
-        "crossover",
-        "mutation",
-        "local_search",
-        "survival",
-        "stall",
-        "restart",
-    ),
+    "ga": (*_SHARED, *_BREEDING, "population", "elites", "stall", "restart"),
     "annealing": _METROPOLIS,
     "tempering": (*_METROPOLIS, "ladder", "replicas", "swap_interval"),
 }
@@ -65,7 +54,7 @@ def _default_epoch(group: Group, problem: Problem, horizon: int, unit_seconds: f
     if group.name == "tempering":  # many rungs share each worker, and their swaps must be frequent
         seconds *= max(0.25, min(1, 2 / (group.islands or 1)))
     whole = horizon * problem.evaluation_seconds(str(group.name))
-    seconds = min(seconds, whole / 100 if problem.own_code else max(whole / 25, SHORTEST_EPOCH_SECONDS))
+    seconds = min(seconds, whole / 100 if problem.own_code else whole / 20)
     interval = group.swap_interval or 1
     return max(1, round(seconds / unit_seconds / interval)) * interval
 
@@ -97,8 +86,7 @@ def _check_ga(group: Group, users: Tree, catalogue: Catalogue) -> None:
         )
     if (group.elites or 0) >= group.population:
         raise InputError(f"algorithm.elites={group.elites} must be less than algorithm.population={group.population}.")
-    if group.population * problem.space.size * problem.space.dtype().itemsize > MAX_POPULATION_BYTES:
-        raise InputError(f"algorithm.population={group.population} needs more than the limit of 4 GiB an island.")
+    _check_memory("population", group.population, problem)
     if group.local_search is True:
         group.local_search = next(iter(problem.parts("local_search")), None)
         if not group.local_search:
@@ -118,6 +106,11 @@ def _check_ga(group: Group, users: Tree, catalogue: Catalogue) -> None:
         refuse(users, ("mutation.rate", "mutation.final_rate"), reason)
     elif mutation.rate is None:
         mutation.rate = min(0.5, 1 / problem.space.size)
+
+
+def _check_memory(key: str, solutions: int, problem: Problem) -> None:
+    if solutions * problem.space.size * problem.space.dtype().itemsize > MAX_ISLAND_BYTES:
+        raise InputError(f"algorithm.{key}={solutions} needs more than the limit of 4 GiB an island.")
 
 
 def _metropolis_defaults(given: Group, problem: Problem, horizon: int) -> Tree:
@@ -160,6 +153,7 @@ def _check_metropolis(group: Group, users: Tree, catalogue: Catalogue) -> None:
             refuse(users, ("cold",), f"with algorithm.schedule.{fixed}")
         return
     assert group.islands and group.replicas
+    _check_memory("replicas", group.replicas, catalogue.problem)
     if group.replicas == 1:
         refuse(users, ("swap_interval",), "with one replica an island")
     if ladder.name != "explicit":

@@ -2,7 +2,9 @@
 
 import copy
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -10,12 +12,14 @@ from typing import Any
 from ..operators.compiling import Array
 from ..operators.fingerprint import fingerprint
 from ..problems.base import Problem
+from ..problems.custom import CustomProblem
 from .catalogue import Catalogue
 from .library import Library, absolute
 from .problems import load_problem, warm_starts
 from .schema import Config, Group, validate
 from .settle import island_horizons, settle
 from .tree import Tree, flatten
+from .tryout import try_operators
 
 
 @dataclass
@@ -51,32 +55,47 @@ class Plan:
         self.starts = warm_starts(self.given, self.problem, self.library)
 
     def check(self) -> None:
-        """Refuse a warm start that is not a solution, before anything is launched."""
+        """Refuse a warm start that is not a solution, or a plainly wrong operator, before anything is launched."""
         warm_starts(self.given, self.problem, self.library)
+        if isinstance(self.problem, CustomProblem):  # the others' resources are not prepared yet
+            try_operators(self.config, self.catalogue)
 
     def with_horizon(self, horizon: int) -> "Plan":
         return replace(self, config=settle(self.given, self.catalogue, horizon))
 
     def digests(self) -> dict[str, str]:
-        """What a checkpoint depends on besides the config, by the key that names it."""
+        """What a checkpoint depends on besides the config, by the name that a message gives it."""
         from_files = not any(name.startswith("<") for name in self.library.objects)
-        settings = self.given.problem.model_extra or {}
+        digest = partial(fingerprint, containers=from_files, this_package=False)
+        settings, identity = self.given.problem.model_extra or {}, self.problem.identity()
         parts = tuple(
             part for name, part in sorted(self.library.objects.items(), key=_by_label) if name != settings.get("source")
         )
-        key = "problem.source" if "source" in settings else "problem.path"
-        return {
-            key: fingerprint(self.problem.identity(), containers=from_files, this_package=False),
-            "an operator or a parameter": fingerprint(parts, containers=from_files, this_package=False),
-        }
+        found = {}
+        if isinstance(self.problem, CustomProblem):
+            found["problem.params"] = digest(tuple(sorted(self.problem.given.items())), classes=False)
+            found["the search space"] = digest(self.problem.space.meaning)
+            found["problem.source"] = digest(identity, classes=False)
+            found["a class that the objective uses"] = digest(identity)
+        else:
+            found["problem.path"] = digest(identity, classes=False)
+        found["an operator or a parameter"] = digest(parts, classes=False)
+        found["a class that an operator uses"] = digest(parts)
+        return found
 
     def identity(self) -> dict[str, Any]:
         """What a comparison needs: runs with one `problem` id have values that can be pooled."""
         settings = flatten(self.given.problem.model_extra or {}, "problem.")
         own = {key: value for key, value in sorted(settings.items()) if key not in ("problem.path", "problem.source")}
         digests = self.digests()
-        problem = fingerprint((next(iter(digests.values())), json.dumps(own)))
+        of_problem = [digest for name, digest in digests.items() if "operator" not in name]
+        problem = fingerprint((*of_problem, json.dumps(own)))
         return {"instance": self.problem.name, "problem": problem, "seed": self.config.seed, "digests": digests}
+
+
+def what_changed(then: Mapping[str, str], now: Mapping[str, str]) -> str | None:
+    """The name of the first digest that differs. An earlier release kept fewer."""
+    return next((name for name, digest in now.items() if then.get(name, digest) != digest), None)
 
 
 def _by_label(item: tuple[str, Any]) -> str:

@@ -21,29 +21,58 @@ KINDS = {
     "function": "functions:StandardFunction",
     "maxcut": "maxcut:MaxCut",
 }
+# The problems that read each kind of file.
+_SUFFIXES = {
+    **dict.fromkeys((".tsp", ".atsp"), ("tsp",)),
+    **dict.fromkeys((".csv", ".tsv", ".xlsx"), ("tsp", "features")),
+    **dict.fromkeys((".txt", ""), ("maxcut", "features")),
+    **dict.fromkeys((".png", ".jpg", ".jpeg", ".pgm", ".tif", ".tiff", ".bmp"), ("image",)),
+}
 
 
 def load_problem(settings: ProblemSettings, library: Library) -> Problem:
     given = dict(settings.model_extra or {})
+    _refuse_unknown(given, settings.kind)
     if settings.kind == "custom":
-        _refuse_unknown(given, ["source", "params"], settings.kind)
         return _custom(given, library)
-    module, name = KINDS[settings.kind].split(":")
-    kind = getattr(import_module(f"islands.problems.{module}"), name)
-    known = parameters(kind)
-    _refuse_unknown(given, list(known), settings.kind)
+    kind = _class_of(settings.kind)
     for key in getattr(kind, "generated_by", ()):
         if key in given and "path" in given:
             raise NoEffectError(f"problem.{key}", "with problem.path")
-    return kind(
-        **{key: checked(f"problem.{key}", library.unstow(value), known[key].annotation) for key, value in given.items()}
-    )
+    known = parameters(kind)
+    values = {
+        key: checked(f"problem.{key}", library.unstow(value), known[key].annotation) for key, value in given.items()
+    }
+    try:
+        return kind(**values)
+    except InputError as error:
+        raise InputError(f"{error}{_other_reader(settings.kind, values.get('path'))}") from None
 
 
-def _refuse_unknown(given: dict[str, Any], known: list[str], kind: str) -> None:
+def _other_reader(kind: str, path: Path | None) -> str:
+    """A file is often given without its `problem=`, and so is read as a tour."""
+    readers = _SUFFIXES.get(path.suffix.lower(), ()) if path and path.is_file() else ()
+    others = " or ".join(f"problem={other}" for other in readers if other != kind)
+    is_doubtful = kind not in readers or kind == "tsp"
+    return f" It was read for problem={kind}. Is it for {others}?" if others and is_doubtful else ""
+
+
+def _class_of(kind: str) -> Any:
+    module, name = KINDS[kind].split(":")
+    return getattr(import_module(f"islands.problems.{module}"), name)
+
+
+def _settings_of(kind: str) -> list[str]:
+    return ["source", "params"] if kind == "custom" else list(parameters(_class_of(kind)))
+
+
+def _refuse_unknown(given: dict[str, Any], kind: str) -> None:
+    known = _settings_of(kind)
     for key in given:
         if key not in known:
             hint = suggestion(key, [*known, *ProblemSettings.model_fields])
+            if owners := [other for other in (*KINDS, "custom") if key in _settings_of(other)]:
+                hint = f"It belongs to problem={' or '.join(owners)}."
             raise InputError(f"There is no setting problem.{key} for problem={kind}. {hint}")
 
 

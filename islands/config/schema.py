@@ -6,9 +6,12 @@ from functools import cache
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from pydantic_core import PydanticCustomError
 
 from ..operators.errors import InputError, suggestion
 from .tree import Tree
+
+POLISH_RESERVE = 0.1  # of a budget
 
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
@@ -25,7 +28,7 @@ class NoEffectError(InputError):
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", defer_build=True, allow_inf_nan=False, ser_json_inf_nan="constants")
 
     @model_validator(mode="before")
     @classmethod
@@ -33,9 +36,9 @@ class Section(BaseModel):
         given = given if isinstance(given, Mapping | BaseModel) or "name" not in cls.model_fields else {"name": given}
         if not isinstance(given, Mapping):
             return given
-        for key in given if cls.model_config["extra"] == "forbid" else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"\0{key}\0{suggestion(str(key), cls.model_fields)}")
+        if cls.model_config["extra"] == "forbid" and (unknown := [key for key in given if key not in cls.model_fields]):
+            key = str(unknown[0])
+            raise PydanticCustomError("unknown_key", "", {"key": key, "hint": _hint(key, cls)})
         return {key: value for key, value in given.items() if value is not None}
 
     def given(self) -> Tree:
@@ -57,13 +60,15 @@ class Part(Section):
         return dict(self.model_extra or {})
 
 
-class Crossover(Part):
+class Variation(Part):
+    """A crossover, or the base of a mutation: it acts with a probability, which may follow a schedule."""
+
     probability: Probability | None = None
     final_probability: Probability | None = None
     decay: Literal["linear", "geometric"] | None = None
 
 
-class Mutation(Crossover):
+class Mutation(Variation):
     rate: Probability | None = None
     final_rate: Probability | None = None
 
@@ -83,7 +88,7 @@ class Method(Section):
     population: Annotated[int, Field(ge=1, le=10**6)] | None = None
     elites: Annotated[int, Field(ge=0)] | None = None
     selection: Part = Field(default_factory=Part)
-    crossover: Crossover = Field(default_factory=Crossover)
+    crossover: Variation = Field(default_factory=Variation)
     mutation: Mutation = Field(default_factory=Mutation)
     local_search: bool | str | None = None
     survival: str | None = None
@@ -178,9 +183,25 @@ class Config(Section):
     pictures: bool | None = None
     output: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)] | None = None
 
+    @property
+    def search_share(self) -> float:
+        """How much of a budget goes to the islands, and not to the polish."""
+        return 1 - POLISH_RESERVE if self.algorithm.polish else 1.0
+
     def groups(self) -> list[Group]:
         own = {key: value for key, value in self.algorithm.given().items() if key in Method.model_fields}
         return self.algorithm.groups or [Group(**own, islands=self.islands, epoch=self.epoch)]
+
+
+def _hint(key: str, section: type[Section]) -> str:
+    """A key in the wrong section is as common as a mistyped one."""
+    if section is Config and key in ("path", "source", "params", "optimum"):
+        return f"Did you mean problem.{key}?"
+    if section is Config:
+        for name in ("stop", "algorithm", "cluster", "migration"):
+            if hasattr(getattr(Config(), name), key):
+                return f"Did you mean {name}.{key}?"
+    return suggestion(key, section.model_fields)
 
 
 @contextmanager
@@ -194,8 +215,8 @@ def _explained(prefix: str = "") -> Iterator[None]:
             str(part) for part in first["loc"] if part not in ("str", "int", "float", "bool") and "[" not in str(part)
         ]
         message = first["msg"].removeprefix("Value error, ")
-        if message.startswith("\0"):
-            _, key, hint = message.split("\0")
+        if first["type"] == "unknown_key":
+            key, hint = first["ctx"]["key"], first["ctx"]["hint"]
             raise InputError(f"There is no setting {'.'.join([*path, key])}. {hint}") from None
         if first["type"] == "model_type":
             message = "is a section: set one of its keys"

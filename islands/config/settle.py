@@ -12,8 +12,6 @@ from .problems import known_optimum
 from .schema import Algorithm, Config, Group, Migration, NoEffectError
 from .tree import Tree, flatten, merged
 
-POLISH_RESERVE = 0.1  # of a budget
-
 
 def settle(given: Config, catalogue: Catalogue, horizon: int | None = None) -> Config:
     """`horizon`, from a pilot run, stands in for the one that the nominal costs would give."""
@@ -69,19 +67,19 @@ def evaluations_per_epoch(group: Group, problem: Problem) -> int:
 
 
 def _horizon(given: Config, groups: list[Group], problem: Problem) -> int:
-    share = 1 - POLISH_RESERVE * bool(given.algorithm.polish)
+    share = given.search_share
     if given.stop.evaluations:
         return math.ceil(given.stop.evaluations * share)
     if given.stop.seconds and not given.stop.epochs:
         speeds = [(group.islands or 0) / problem.evaluation_seconds(str(group.name)) for group in groups]
         return math.ceil(given.stop.seconds * share * sum(speeds))
     return sum(
-        (group.islands or 0) * (group.replicas or 1) * problem.horizon(str(group.name)) // _thinning(group)
+        (group.islands or 0) * (group.replicas or 1) * problem.horizon(str(group.name)) // _discount(group)
         for group in groups
     )
 
 
-def _thinning(group: Group) -> int:
+def _discount(group: Group) -> int:
     """A ladder's replicas help each other, so each needs less than a lone chain."""
     return 4 if group.name == "tempering" else 1
 
@@ -117,13 +115,10 @@ def _sized_groups(given: Config, problem: Problem) -> list[Group]:
         raise InputError("Each of algorithm.groups needs a name: ga, annealing or tempering.")
     used = {key for group in listed for key in KEYS[group["name"]]}
     refuse(shared, tuple(set(shared) - used), "on any of algorithm.groups")
-    groups = [
-        _sized(
-            merged({key: shared[key] for key in shared if key in KEYS[own["name"]]} | {"epoch": given.epoch}, own),
-            problem,
-        )
-        for own in listed
-    ]
+    groups = []
+    for own in listed:
+        inherited = {key: value for key, value in shared.items() if key in KEYS[own["name"]]}
+        groups.append(_sized(merged(inherited | {"epoch": given.epoch}, own), problem))
     if given.islands not in (None, total := sum(group.islands or 0 for group in groups)):
         raise InputError(f"islands={given.islands}, but algorithm.groups hold {total}.")
     return groups
@@ -152,10 +147,9 @@ def _migration(given: Migration, groups: list[Group], suited: Tree, catalogue: C
     usual = "none" if islands == 1 or "ga" not in names else "ring" if names == {"ga"} else "full"
     topology = usual if given.topology is None else given.topology
     if topology == "none":
-        for key in set(given.given()) - {"topology"}:
-            raise NoEffectError(
-                f"migration.{key}", "with migration.topology=none" + ("" if given.topology else ", the default here")
-            )
+        if others := sorted(set(given.given()) - {"topology"}):
+            why = "with migration.topology=none" + ("" if given.topology else ", the default here")
+            raise NoEffectError(f"migration.{others[0]}", why)
         return Migration(topology="none")
     if isinstance(topology, str):
         catalogue.find("topology", topology)

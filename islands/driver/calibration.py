@@ -28,12 +28,10 @@ def temperatures(group: Group, problem: Problem, reports: Sequence[Report]) -> t
         # Real steps shrink with the temperature, so it decides the precision reached.
         hot, cold = 0.5 * typical, small / 8 if problem.space.discrete else typical * 1e-12
     cold = min(cold / cooling, hot / 1.1)  # a cooled ladder's coldest rung gets there at the end
-    if group.hot and group.cold:
-        return group.hot, group.cold
-    if group.hot or group.cold:
-        return (
-            (group.hot, min(cold, group.hot / 10)) if group.hot else (max(hot, 10 * (group.cold or 0)), group.cold or 0)
-        )
+    if group.hot:
+        return group.hot, group.cold or min(cold, group.hot / 10)
+    if group.cold:
+        return max(hot, 10 * group.cold), group.cold
     return hot, cold
 
 

@@ -8,7 +8,7 @@ from ..operators.state import Stateful
 from ..operators.streams import stream
 from . import calibration
 from .ladder import Ladder
-from .migration import Migration
+from .migration import Migrator
 
 
 class Exchange(Stateful):
@@ -16,7 +16,7 @@ class Exchange(Stateful):
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.rng = plan, stream(plan.config.seed, plan.is_pilot, 0)
-        self.migration = Migration(plan, self.rng)
+        self.migration = Migrator(plan, self.rng)
         self.penalty = plan.config.problem.penalty or 0.0
         self.groups, start = [], 0
         for group in plan.config.groups():
@@ -44,9 +44,9 @@ class Exchange(Stateful):
                     ladder.exchange(reports[members], self.penalty)
                 ladder.direct(orders[members])
         self._update_penalty(epoch, reports)
-        restart = self.plan.config.stop.has_budget and all(reports[index].converged for index in self.populations)
-        for index in self.restarting if restart else ():
-            orders[index].restart = True
+        if self.plan.config.stop.has_budget and all(reports[index].converged for index in self.populations):
+            for index in self.restarting:
+                orders[index].restart = True
         for order in orders:
             order.penalty = self.penalty
         return orders

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from ..config.plan import Plan
 from ..kinds.messages import Report, Solution
 from ..operators.compiling import Array
-from ..operators.errors import InputError
+from ..operators.errors import InputError, IslandsError, users_traceback
 from ..operators.parts import instantiate
 
 
-class Migration:
+class Migrator:
     def __init__(self, plan: Plan, rng: Array) -> None:
         self.settings, self.rng = plan.config.migration, rng
         topology = self.settings.topology
@@ -28,7 +28,7 @@ class Migration:
         """For each island, the best of what its sources offer."""
         offers: list[list[Solution]] = [[] for _ in reports]
         if any(report.emigrants for report in reports):
-            for source, target in dict.fromkeys(map(tuple, self.edges(len(reports), self.rng))):
+            for source, target in self._edges(len(reports)):
                 if not (0 <= source < len(reports) and 0 <= target < len(reports)):
                     raise InputError(
                         f"migration.topology gave the edge ({source}, {target}), but there are {len(reports)} islands."
@@ -36,3 +36,9 @@ class Migration:
                 if source != target:
                     offers[target] += reports[source].emigrants
         return [heapq.nsmallest(self.settings.size or 0, offer, key=lambda migrant: migrant[:2]) for offer in offers]
+
+    def _edges(self, count: int) -> list[tuple[int, int]]:
+        try:
+            return list(dict.fromkeys((source, target) for source, target in self.edges(count, self.rng)))
+        except Exception as error:
+            raise IslandsError(f"migration.topology raised an exception.\n{users_traceback(error)}") from None

@@ -108,8 +108,6 @@ class Search:
         standing.best = min([self.best, *(report.best for report in reports)], key=lambda solution: solution.rank)
         update.log += [evaluation for report in reports for evaluation in report.log]
         update.error = answer.error
-        if standing.best.genes is None and standing.nans + standing.failures >= HOPELESS:
-            update.error = update.error or no_number(standing)
 
     def _end_epoch(self, reports: Sequence[Report], update: Update) -> None:
         standing, improved = self.standing, self.standing.best.rank < self.best.rank
@@ -126,17 +124,17 @@ class Search:
             standing.epochs, self.epoch = self.epoch, self.epoch + 1
             if improved or is_kept(standing.epochs) or self._reason():
                 update.rows.append(self._row() | self.metrics.row(islands) | self.exchange.levels())
-        if reason := self._reason():
+        if self.best.genes is None and standing.nans + standing.failures >= HOPELESS:
+            update.error = no_number(standing, self.plan.problem.constrained)
+        elif reason := self._reason():
             self._conclude(reason, update)
         elif self._worth_an_early_polish():
             self._start_polish()
 
     def _worth_an_early_polish(self) -> bool:
         """With a target, a polish may end the run: try one after epochs 0, 1, 2, 4 ..., with at most half the work."""
-        epoch, has_target = self.standing.epochs, len(self.rules.targets) > 1
-        return (
-            has_target and not epoch & (epoch - 1) and self.counts[-1] <= sum(self.counts[:-1]) and self._can_polish()
-        )
+        has_target, is_due = len(self.rules.targets) > 1, self.standing.epochs.bit_count() <= 1
+        return has_target and is_due and self.counts[-1] <= sum(self.counts[:-1]) and self._can_polish()
 
     def _can_polish(self) -> bool:
         standing = self.standing
@@ -209,8 +207,9 @@ def standing_in(state: State, name: str) -> Standing:
     return Standing(**state[name] | {"best": Solution(*state[name]["best"])})
 
 
-def no_number(standing: Standing) -> ObjectiveError:
+def no_number(standing: Standing, constrained: bool) -> ObjectiveError:
+    culprit = "The objective or a constraint" if constrained else "The objective"
     return ObjectiveError(
-        f"The objective gave no usable number in {standing.evaluations:,} evaluations: {standing.nans:,} were NaN, "
+        f"{culprit} gave no usable number in {standing.evaluations:,} evaluations: {standing.nans:,} were NaN, "
         f"{standing.failures:,} failed (problem.on_error=stop shows why), and any others were infinite."
     )

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 from ..config.plan import Plan
-from ..config.settle import POLISH_RESERVE
 from ..kinds.messages import Report, Solution
 from ..operators.state import Stateful
 
@@ -23,13 +22,13 @@ class StopRules(Stateful):
 
     def __init__(self, plan: Plan) -> None:
         self.stop, self.problem = plan.config.stop, plan.problem
-        self.share = 1 - POLISH_RESERVE * bool(plan.config.algorithm.polish)
+        self.share = plan.config.search_share
         sign, optimum = plan.problem.sign, plan.config.problem.optimum
         self.targets = {"converged": self.problem.floor}
         if self.stop.gap is not None and isinstance(optimum, float):
-            self.targets["gap"] = sign * optimum + self.stop.gap * (abs(optimum) or 1.0)
+            self.targets["gap"] = sign * optimum + self.stop.gap * (abs(optimum) or 1.0) + self.problem.tie_break
         if self.stop.target is not None:
-            self.targets["target"] = sign * self.stop.target
+            self.targets["target"] = sign * self.stop.target + self.problem.tie_break
         self.mark, self.marked_epoch = [math.inf, math.inf], 0  # the last gain that patience counted
         self.counted = self.busy_proposals = 0
         self.exhausted = self.settled = False

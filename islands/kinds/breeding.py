@@ -83,21 +83,22 @@ class Breeder(Stateful):
     def __init__(self, group: Group, catalogue: Catalogue, resources: Mapping[str, Any]) -> None:
         self.group, self.brood, self.rng = group, resources["brood"], resources["rng"]
         self.noisy, self.elites = catalogue.problem.noisy, group.elites or 0
-        rows = len(self.brood.children)
+        rows, space = len(self.brood.children), catalogue.problem.space
         self.marks = Marks(np.full((4, rows), UNUSED, np.int64), np.zeros(rows, np.bool_))
         self.rates = self._rates_at(0)
 
         def variations(role: str, names: list[str], parents: int, options: Mapping[str, Any]) -> tuple[Any, ...]:
             available = {**resources, "rate": group.mutation.rate, **options}
-            return tuple(as_variation(catalogue.find(role, name), parents, available) for name in names)
+            return tuple(as_variation(catalogue.find(role, name), parents, available, space) for name in names)
 
-        searches = [group.local_search] if isinstance(group.local_search, str) and group.local_search != "descent" else []
+        # The descent works beside the population, and not on its children.
+        searches = [str(group.local_search)] if group.local_search not in (None, False, "descent") else []
         repair = catalogue.problem.repair
         self.stages = (
             variations("crossover", group.crossover.names, 2, catalogue.options(group.crossover)),
             variations("mutation", group.mutation.names, 1, catalogue.options(group.mutation)),
             variations("local_search", searches, 1, {}),
-            (as_variation(repair, 1, resources),) if repair else (),
+            (as_variation(repair, 1, resources, space),) if repair else (),
         )
         named = (group.crossover.names, group.mutation.names, searches)
         self.shares = tuple(Shares([label(name) for name in names], bool(group.adapt)) for names in named)
@@ -138,7 +139,9 @@ class Breeder(Stateful):
             self.rates = self._rates_at(progress)
         self.selection.run(brood.energies, brood.pool[:-1], self.rng, self.for_selection)
         odds = self.rates.get("crossover_probability", 0.0), self.rates.get("mutation_probability", 0.0)
-        if not self.lay_out.run(brood, self.marks.chosen, self.elites, odds, self.operator_shares, self.rough, self.rng):
+        if not self.lay_out.run(
+            brood, self.marks.chosen, self.elites, odds, self.operator_shares, self.rough, self.rng
+        ):
             raise IndexError("algorithm.selection put an index in the pool that is no member's.")
 
     def vary(self, start: int, stop: int, allowance: int) -> int:

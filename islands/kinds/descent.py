@@ -7,8 +7,6 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from ..operators.compiling import Array
 from ..operators.ledger import Ledger, penalised
 from ..operators.metropolis import IMPROVED, Stint

@@ -4,15 +4,14 @@ import hashlib
 import math
 import sys
 import time
-import traceback
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..config.plan import Plan
 from ..operators.compiling import Array, Function
-from ..operators.errors import ObjectiveError
-from .isolation import EvaluationFailedError, Isolated
+from ..operators.errors import EvaluationFailedError, ObjectiveError, users_traceback
+from .isolation import Isolated
 
 CACHE_SIZE = 2**16
 KEY_BYTES = 16
@@ -82,8 +81,10 @@ class Evaluator:
             # Which row is at fault is unknown, and trying each would overspend the budget.
             seconds = (time.perf_counter() - started) / len(rows)
             return np.array([self._failed(genes, error, seconds, rows) for genes in rows])
-        for genes, score in zip(rows if self.logs else (), scores, strict=False):
-            self._enter(genes, score, (time.perf_counter() - started) / len(rows))
+        if self.logs:
+            seconds = (time.perf_counter() - started) / len(rows)
+            for genes, score in zip(rows, scores, strict=True):
+                self._enter(genes, score, seconds)
         return scores
 
     def _call_one(self, genes: Array) -> Score:
@@ -138,6 +139,6 @@ def _key(genes: Array) -> bytes:
 
 
 def _raised(error: BaseException) -> EvaluationFailedError:
-    own_frame = error.__traceback__
-    trace = traceback.format_exception(type(error), error, own_frame and own_frame.tb_next)
-    return EvaluationFailedError("raised an exception.\n" + "".join(trace).rstrip())
+    if isinstance(error, EvaluationFailedError):
+        return error
+    return EvaluationFailedError(f"raised an exception.\n{users_traceback(error)}")

@@ -6,6 +6,7 @@ import time
 from ..config.plan import Plan
 from ..config.schema import Group
 from ..operators.compiling import Array, Stopwatch, clock
+from ..operators.errors import IslandsError
 from ..operators.ledger import ENERGY, EVALUATIONS, HALTED, LIMIT, NANS, PAUSED, PENALTY, TARGET, VIOLATION, new_ledger
 from ..operators.parts import arguments
 from ..operators.state import Stateful
@@ -104,6 +105,11 @@ class Island(Stateful):
         if noted == math.inf:
             return NO_SOLUTION
         if self._recounted[0] != noted:
+            if self.plan.library.objects and not self.space.contains(self.ledger.best):
+                raise IslandsError(
+                    f"An operator made {self.ledger.best}, which is outside the space. "
+                    "islands.check_move, check_mutation and check_crossover can find the fault."
+                )
             self._recounted = noted, self.exact(self.ledger.best, noted)
         return Solution(float(self.ledger.values[VIOLATION]), self._recounted[1], self.ledger.best)
 

@@ -9,13 +9,12 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, NoReturn
 
+import numpy as np
+
 from ..operators.compiling import Function
+from ..operators.errors import EvaluationFailedError
 
 CRASH_TRIES, TIMEOUT_TRIES = 3, 2
-
-
-class EvaluationFailedError(Exception):
-    """Its message completes "The objective ..."."""
 
 
 class Isolated:
@@ -58,6 +57,7 @@ class Isolated:
             os.setpgid(0, 0)  # so that the programs it starts end with it
             self.pipe.close()
             faulthandler.disable()
+            np.random.seed()  # or every child would draw the same noise
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGSEGV, signal.SIGABRT, signal.SIGALRM):
                 signal.signal(number, signal.SIG_DFL)
             while True:

@@ -10,7 +10,7 @@ from scipy.optimize import Bounds, minimize
 from ..config.plan import Plan
 from ..config.schema import Group
 from ..operators.compiling import Array
-from ..operators.genes import REAL
+from ..operators.genes import KIND, REAL
 from ..operators.ledger import PENALTY, must_wait
 from ..operators.state import State
 from .island import Island
@@ -30,7 +30,7 @@ class Polisher(Island):
 
     def __init__(self, plan: Plan, index: int) -> None:
         super().__init__(plan, index, Group(), 0)
-        self.free = np.flatnonzero(self.space.gene_bounds[:, 2] == REAL)
+        self.free = np.flatnonzero(self.space.gene_bounds[:, KIND] == REAL)
         self.low, self.high, _ = self.space.gene_bounds[self.free].T
         self.origin, self.active = np.zeros(self.space.size), False
         self.answers: list[Array] = []  # for each gradient: the energy at a point, then beside it
@@ -70,13 +70,15 @@ class Polisher(Island):
         return energies[0], (energies[1:] - energies[0]) / np.where(beside == point, 1, beside - point)
 
     def _score_around(self, point: Array, beside: Array) -> None:
-        rows = np.tile(self.origin, (len(self.scores), 1))
-        rows[:, self.free] = point
-        rows[np.arange(1, len(rows)), self.free] = beside
-        while self.scored < len(rows):
+        """Row 0 is the point, and row i has its variable i - 1 moved. They are laid out a block at a time."""
+        while self.scored < len(self.scores):
             if must_wait(self.ledger):
                 raise _PausedError
-            self.scored = self.score(rows, self.scores, np.ones(len(rows), np.bool_), self.scored, len(rows))
+            start, stop = self.scored, min(len(self.scores), self.scored + max(1, self.problem.rows_per_batch))
+            rows, moved = np.tile(self.origin, (stop - start, 1)), np.arange(max(start, 1), stop) - 1
+            rows[:, self.free] = point
+            rows[moved + 1 - start, self.free[moved]] = beside[moved]
+            self.scored += self.score(rows, self.scores[start:stop], np.ones(len(rows), np.bool_), 0, len(rows))
         self.answers.append(self.scores[:, 0] + self.ledger.values[PENALTY] * self.scores[:, 1])
         self.scored = 0
         if time.perf_counter() > self.scorer.deadline:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..operators.compiling import Array, Function
+from ..operators.fence import fence_for
 from ..operators.ledger import Ledger
 from ..operators.metropolis import Chains, Stint, accepts, metropolis, nothing
 from ..operators.moves import Move
@@ -41,20 +42,20 @@ class Stepper(Stateful):
         available: Mapping[str, Any],
         replicas: int,
         adapt: bool,
-        accept: Function = accepts,
+        accept: Function = accepts,  # the tests give a wrong one, to show that they would notice
     ) -> None:
         move = part if isinstance(part, Move) else Move(instantiate(part, available))
         self.style = _style(part, problem)
         self.memories = np.stack([move.new_memory(problem.space.size)] * replicas)
         apply, log_ratio = move.apply or nothing, move.log_ratio or nothing
         learn = move.learn if move.learn and adapt else nothing
-        self.loop = Loop(
-            metropolis, move.propose, apply, log_ratio, learn, measure.kernel, problem.refresh, accept, self.style
-        )
+        parts = move.propose, apply, log_ratio, learn, measure.kernel, problem.refresh
+        self.loop = Loop(metropolis, *parts, fence_for(move.propose, problem.space), accept, self.style)
         self.extras = (
             arguments(move.propose, 2 if self.style == "mutation" else 1, available),
             *(arguments(function, 2, available) for function in (apply, log_ratio, learn)),
             measure.extras,
+            problem.space.bounds,
             arguments(problem.refresh, 2, available),
         )
 

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from ..operators.compiling import Array
 from ..problems.base import Outcome, Problem
@@ -16,61 +18,85 @@ from .files import CONVERGENCE_PICTURE, SOLUTION_PICTURE
 
 MOST_LABELS = 8
 MOST_POINTS = 2000
+FEW_POINTS = 12  # up to these, each is marked, since a line alone may not show
 
 
-def draw_solution(folder: Path, problem: Problem, outcome: Outcome) -> None:
+def draw_pictures(folder: Path, problem: Problem, outcome: Outcome) -> None:
     figure = Figure(figsize=(7.5, 7))
     problem.draw(figure, outcome)
     save(figure, folder / SOLUTION_PICTURE)
+    save(_convergence(problem, outcome), folder / CONVERGENCE_PICTURE)
 
 
-def draw_convergence(folder: Path, problem: Problem, outcome: Outcome) -> None:
+def _convergence(problem: Problem, outcome: Outcome) -> Figure:
     rows = len(outcome.history["best"])
     shown = np.unique(np.linspace(0, rows - 1, MOST_POINTS).astype(int))
     history = {name: column[shown] for name, column in outcome.history.items()}
-    figure = Figure(figsize=(9, 8))
-    figure.subplots_adjust(left=0.11, right=0.72, top=0.93, bottom=0.07, hspace=0.1)
+    figure = Figure(figsize=(9.5, 8))
+    figure.subplots_adjust(left=0.12, right=0.72, top=0.93, bottom=0.07, hspace=0.1)
     top, middle, bottom = figure.subplots(3, sharex=True, height_ratios=(2, 1, 1))
     _draw_best(top, history, problem.unit)
-    temperatures = _draw_columns(middle, history, r"schedule/.*(temperature|rung_\d+)")
-    if temperatures:
+    if _draw_columns(middle, history, r"schedule/.*(temperature|rung_\d+)"):
         middle.set(yscale="log", ylabel="temperature")
     else:
         _draw_columns(middle, history, r"schedule/(?!penalty).*|islands/diversity_0")
-        middle.set_ylabel("schedule, diversity")
+        middle.set(ylabel="schedule, diversity", ylim=(-0.05, 1.05))
     _draw_columns(bottom, history, r"rates/.*(success|acceptance)|exchange/.*swap_rate")
-    bottom.set(xlabel="evaluations", ylabel="rates")
+    bottom.set(xlabel="evaluations", ylabel="rates", xlim=(0, 1.03 * history["evaluations"][-1]))
+    bottom.xaxis.set_major_formatter(EngFormatter(sep=" "))
     problem.title(figure, outcome)
-    save(figure, folder / CONVERGENCE_PICTURE)
+    return figure
 
 
 def _draw_best(axes: Axes, history: Mapping[str, Array], unit: str) -> None:
     steps, best = history["evaluations"], history["best"]
     for index, name in enumerate(name for name in history if name.startswith("islands/best_")):
-        axes.step(
-            steps, history[name], where="post", color="0.75", linewidth=0.8, label=None if index else "each island"
-        )
-    axes.step(steps, best, where="post", linewidth=2, marker="o" * (len(best) < 3), label="best so far")
-    finite = best[np.isfinite(best)]
-    if len(finite) and finite.min() > 0 and finite.max() > 100 * finite.min():
-        axes.set_yscale("log")
-    elif len(finite) > 2 and 0 < 20 * np.ptp(finite[1:]) < np.ptp(finite):  # a poor start would flatten the rest
-        margin = 0.15 * np.ptp(finite[1:])
-        axes.set_ylim(finite[1:].min() - margin, finite[1:].max() + margin)
+        label = None if index else "each island"
+        axes.step(steps, history[name], where="post", color="0.75", linewidth=0.8, label=label)
+    axes.step(steps, best, where="post", linewidth=2, marker=_marker(best), label="best so far")
+    scale_values(axes, best[1:], best)
     axes.set_ylabel(unit)
     _legend(axes)
 
 
+def scale_values(axes: Axes, later: Array, every: Array) -> None:
+    """Fit the vertical axis to some curves' values, so that a poor start does not flatten the `later` ones."""
+    later, every = later[np.isfinite(later)], every[np.isfinite(every)]
+    positive = every[every > 0]
+    axes.ticklabel_format(axis="y", useOffset=False, scilimits=(-4, 9))
+    if len(positive) and every.min() >= 0 and positive.max() > 100 * positive.min():
+        axes.set_yscale("log")
+    elif len(later) > 1 and 0 < 10 * np.ptp(later) < np.ptp(every):
+        margin = 0.15 * np.ptp(later)
+        axes.set_ylim(later.min() - margin, later.max() + margin)
+
+
 def _draw_columns(axes: Axes, history: Mapping[str, Array], pattern: str) -> bool:
     names = [name for name in history if re.fullmatch(pattern, name)]
+    are_many = len(names) > MOST_LABELS
     for index, name in enumerate(names):
         known = np.isfinite(history[name])
-        labelled = len(names) <= MOST_LABELS or index in (0, len(names) - 1)
-        label = re.sub("[/_]", " ", re.sub(r"^\w+/(moves/|crossover/|mutation/|local_search/)?", "", name))
-        axes.plot(history["evaluations"][known], history[name][known], linewidth=1, label=label if labelled else None)
+        axes.plot(
+            history["evaluations"][known],
+            history[name][known],
+            linewidth=1,
+            marker=_marker(known),
+            markersize=3,
+            color=colormaps["coolwarm_r"](index / (len(names) - 1)) if are_many else None,
+            label=_label(name) if not are_many or index in (0, len(names) - 1) else None,
+        )
     if names:
         _legend(axes)
     return bool(names)
+
+
+def _label(column: str) -> str:
+    name = re.sub(r"^\w+/|(moves|crossover|mutation|local_search)/", "", column)
+    return re.sub("[/_]", " ", name.replace("diversity_0", "diversity of island 0"))
+
+
+def _marker(points: Array) -> str:
+    return "o" if len(points) <= FEW_POINTS else ""
 
 
 def _legend(axes: Axes) -> None:

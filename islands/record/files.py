@@ -18,7 +18,16 @@ ARTIFACTS = (CONFIG, MANIFEST, RESULT, HISTORY, EVALUATIONS, CONVERGENCE_PICTURE
 SWEEP = "sweep.json"
 
 # The settings that a resumed run may change. Files may move, as long as they hold the same.
-CHANGEABLE = re.compile(r"(stop|cluster|tracking|checkpoint)\..*|pictures|problem\.(on_error|timeout|path|source)")
+CHANGEABLE: tuple[str, ...] = ("stop", "cluster", "tracking", "checkpoint", "pictures")
+CHANGEABLE += ("problem.on_error", "problem.timeout", "problem.path", "problem.source")
+
+
+def is_changeable(key: str) -> bool:
+    return key in CHANGEABLE or key.partition(".")[0] in CHANGEABLE
+
+
+def file_name(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", text)
 
 
 def write_atomically(path: Path, content: bytes, keep_old_as: Path | None = None) -> None:
@@ -36,7 +45,9 @@ def write_atomically(path: Path, content: bytes, keep_old_as: Path | None = None
 
 
 def write_json(path: Path, value: Any) -> None:
-    write_atomically(path, (json.dumps(plain(value), indent=2, ensure_ascii=False) + "\n").encode())
+    text = json.dumps(plain(value), indent=2, ensure_ascii=False)
+    # JSON has no infinity, but readers overflow to it. Only a bare value can end a line without a quote.
+    write_atomically(path, re.sub(r"Infinity(?=,?\n)", "1e999", f"{text}\n").encode())
 
 
 def read_json(path: Path) -> Any:
@@ -53,6 +64,6 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, float) and math.isnan(value):
         return None
-    return (
-        value if isinstance(value, bool | int | float | str | None) else getattr(value, "__name__", None) or str(value)
-    )
+    if isinstance(value, bool | int | float | str | None):
+        return value
+    return getattr(value, "__name__", None) or str(value)

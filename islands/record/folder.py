@@ -16,8 +16,8 @@ from .. import __version__
 from ..config.plan import Plan
 from ..config.schema import Config
 from ..config.tree import Tree
+from ..credentials import redact
 from ..operators.errors import InputError
-from ..tracking.address import redact
 from .checkpoint import check_format
 from .files import ARTIFACTS, CHECKPOINT, CONFIG, FORMAT, MANIFEST, SWEEP, read_json, write_atomically, write_json
 
@@ -109,7 +109,10 @@ def fresh_path(label: str) -> Path:
 
 def read_manifest(path: Path) -> dict[str, Any]:
     if not (path / MANIFEST).is_file():
-        raise InputError(f"{path} holds no run.")
+        inside = max((found.parent for name in (MANIFEST, SWEEP) for found in path.glob(f"*/{name}")), default=None)
+        raise InputError(
+            f"{path} holds no run." + (f" Name one of the folders in it, such as {inside}." if inside else "")
+        )
     try:
         manifest = read_json(path / MANIFEST)
     except ValueError:

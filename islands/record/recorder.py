@@ -10,9 +10,9 @@ from ..config.plan import Plan
 from ..driver.search import Standing, Update
 from ..driver.stopping import gap
 from ..kinds.evaluator import Evaluation
+from ..operators.spaces import named_values
 from ..operators.state import State
 from ..problems.base import Outcome
-from ..problems.custom import named_values
 from .checkpoint import write_checkpoint
 from .files import EVALUATIONS, FORMAT, HISTORY, MIRROR, RESULT, read_json, write_json
 from .folder import Folder
@@ -75,13 +75,14 @@ class Recorder:
         violation, energy, genes = standing.best
         value = problem.value(energy, genes)
         self.flush()
-        details = problem.write(genes, self.path)
-        if plan.config.pictures is not False and standing.stopped_by not in ("interrupted", "error"):
+        details, is_whole = problem.write(genes, self.path), standing.stopped_by not in ("interrupted", "error")
+        if is_whole:
+            details |= problem.run_baselines(self.path)
+        notes = list(problem.notes)
+        if violation:
+            notes.append("No feasible solution was found: this one breaks the constraints least.")
+        if is_whole and plan.config.pictures is not False:
             self.draw(plan, Outcome(genes, value, details, read_history(self.path / HISTORY)))
-        notes = [
-            *problem.notes,
-            *(["No feasible solution was found: this one breaks the constraints least."] if violation else []),
-        ]
         result = Result(
             best=value,
             sense=problem.sense,
@@ -111,11 +112,13 @@ class Recorder:
         return result
 
     def draw(self, plan: Plan, outcome: Outcome) -> None:
-        from .figures import draw_convergence, draw_solution
+        from .figures import draw_pictures
 
-        with _DRAWING:
-            draw_solution(self.path, plan.problem, outcome)
-            draw_convergence(self.path, plan.problem, outcome)
+        try:
+            with _DRAWING:
+                draw_pictures(self.path, plan.problem, outcome)
+        except Exception as error:  # the result matters more
+            self.event(f"The pictures could not be drawn: {error!r}")
 
     def mirror_address(self) -> dict[str, str] | None:
         with suppress(FileNotFoundError):

@@ -2,7 +2,6 @@
 
 import copy
 import json
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -14,11 +13,12 @@ from ..config.plan import Plan, make_plan, with_absolute_paths
 from ..config.problems import load_problem
 from ..config.schema import NoEffectError, validate
 from ..config.tree import Tree, assign, flatten
+from ..credentials import redact
 from ..operators.errors import InputError
 from ..operators.fingerprint import fingerprint
 from ..problems.base import Problem
-from ..tracking.address import redact
-from .labels import VENUE, configuration_factors, describe, varying
+from ..record.files import file_name
+from .labels import VENUE, configuration_factors, describe, problem_factors, varying
 
 MAX_JOBS = 100_000
 
@@ -39,11 +39,16 @@ class Planner:
 
     def __init__(self) -> None:
         self._problem = lru_cache(maxsize=8)(self._load)
+        self._digests: dict[str, str] = {}
 
-    @staticmethod
-    def _load(settings: str) -> tuple[Problem, Library]:
+    def _load(self, settings: str) -> tuple[Problem, Library]:
+        """Few problems are kept, so one may be read again, from a file that was edited meanwhile."""
         library = Library()
-        return load_problem(validate({"problem": json.loads(settings)}).problem, library), library
+        problem = load_problem(validate({"problem": json.loads(settings)}).problem, library)
+        digest = fingerprint(problem.identity(), containers=False, this_package=False)
+        if self._digests.setdefault(settings, digest) != digest:
+            raise InputError(f"The data or the objective of {problem.name} has changed since the sweep began.")
+        return problem, library
 
     def plan(self, tree: Tree) -> Plan:
         problem, shared = self._problem(_problem_key(tree))
@@ -96,18 +101,16 @@ def _check(job: Job, planner: Planner, ignored: dict[str, NoEffectError]) -> Non
     searched = {
         key: value for key, value in flatten(plan.given.model_dump(mode="json")).items() if not VENUE.fullmatch(key)
     }
-    name = re.sub(r"[^\w.-]+", "_", f"{plan.problem.name[:60]}_{plan.config.algorithm.name}_seed{plan.config.seed}")
+    name = file_name(f"{plan.problem.name[:60]}_{plan.config.algorithm.name}_seed{plan.config.seed}")
     job.folder = f"{name}_{fingerprint(json.dumps(searched, sort_keys=True))[:10]}"
     job.tree = with_absolute_paths(_pruned(job.tree))
     job.labels = redact(copy.deepcopy(job.labels)) | plan.identity() | {"algorithm": plan.config.algorithm.name}
 
 
 def _pruned(tree: Any) -> Any:
-    return (
-        {key: value if key == "params" else _pruned(value) for key, value in tree.items() if value is not None}
-        if isinstance(tree, dict)
-        else tree
-    )
+    if not isinstance(tree, dict):
+        return tree
+    return {key: value if key == "params" else _pruned(value) for key, value in tree.items() if value is not None}
 
 
 def name_jobs(jobs: Iterable[Job], sweep: str) -> None:
@@ -115,9 +118,7 @@ def name_jobs(jobs: Iterable[Job], sweep: str) -> None:
     jobs = list(jobs)
     factors = configuration_factors(job.choices for job in jobs)
     several = len({job.labels["instance"] for job in jobs}) > 1
-    of_problem = [
-        key for key in varying(job.choices for job in jobs) if key.startswith("problem.") and key != "problem.path"
-    ]
+    of_problem = problem_factors(job.choices for job in jobs)
     for job in jobs:
         own = describe(job.choices, factors) or job.labels["algorithm"]
         configuration = " ".join(

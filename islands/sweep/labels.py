@@ -20,6 +20,11 @@ def configuration_factors(choices: Iterable[Mapping[str, Any]]) -> list[str]:
     return [key for key in varying(choices) if not (re.fullmatch(r"seed|problem(\..*)?", key) or VENUE.fullmatch(key))]
 
 
+def problem_factors(choices: Iterable[Mapping[str, Any]]) -> list[str]:
+    """What varies in the problem, besides its file, which its name shows."""
+    return [key for key in varying(choices) if key.startswith("problem.") and key != "problem.path"]
+
+
 def describe(choices: Mapping[str, Any], keys: Sequence[str]) -> str:
     """Such as `ga mutation.rate=0.01`: a group by its choice, and a value by its key."""
     words = []

@@ -15,8 +15,10 @@ from hydra.core.utils import JobReturn, JobStatus
 from hydra.plugins.launcher import Launcher
 from hydra.types import HydraContext
 
+from .. import __version__
 from ..config.compose import Composer, Overrides, hydra_errors
 from ..config.tree import Tree
+from ..credentials import redact
 from ..display import Display, printable
 from ..interrupt import Abandoned, Interrupt
 from ..launch import finish_uploads, with_changes
@@ -24,7 +26,8 @@ from ..operators.errors import InputError
 from ..record.checkpoint import check_format
 from ..record.files import FORMAT, MANIFEST, SWEEP, read_json, write_json
 from ..record.folder import Folder, fresh_path
-from ..tracking.address import redact, tracking_uri
+from ..record.migrations import FIRST_RELEASE, migrated
+from ..tracking.address import tracking_uri
 from ..tracking.uploader import UPLOADER
 from .jobs import MAX_JOBS, Job, Planner, make_jobs, name_jobs
 from .runner import Runner
@@ -47,6 +50,7 @@ class Sweep:
         self.display.line = "checking the jobs"
         self.interrupt = Interrupt()
         self.jobs: dict[str, Job] = {}
+        self.extension: Tree = {}  # new stop settings that some jobs have yet to get
         self.runner: Runner | None = None
         stack.enter_context(self.display.shown())
 
@@ -54,15 +58,31 @@ class Sweep:
         assert self.composer
         jobs = make_jobs(self.composer, self.planner, batch)
         runner = self.runner or self.open(jobs[0].tree)
+        runner.refuse_changed(jobs)
         for job in jobs:
             if job.tree["tracking"]["name"] == "mlflow":
                 job.tree["tracking"]["uri"] = tracking_uri(job.tree["tracking"].get("uri"))
             self.jobs[job.folder] = job
         name_jobs(self.jobs.values(), runner.path.name)
-        write_json(runner.path / SWEEP, {"format": FORMAT, "jobs": [redact(vars(job)) for job in self.jobs.values()]})
+        self.write(runner.path)
         values = runner.run([self.jobs[job.folder] for job in jobs], {})
         self.interrupt.abandon_if_asked()
         return values
+
+    def write(self, path: Path) -> None:
+        jobs = [redact(vars(job)) for job in self.jobs.values()]
+        write_json(path / SWEEP, {"format": FORMAT, "version": __version__, "jobs": jobs, "extension": self.extension})
+
+    def resume(self, path: Path, changes: Tree) -> None:
+        jobs, _ = read_sweep(path)
+        runner = self.open(with_changes(next(iter(jobs.values())).tree, changes), path)
+        runner.refuse_stale(list(self.jobs.values()), changes)
+        self.extension |= {key: value for key, value in changes.items() if key.startswith("stop.")}
+        self.write(runner.path)
+        runner.run(list(self.jobs.values()), self.extension | changes)
+        if len(runner.values) == runner.total:
+            self.extension = {}
+            self.write(runner.path)
 
     def open(self, tree: Tree, path: Path | None = None) -> Runner:
         config = self.planner.plan(tree).config
@@ -70,7 +90,8 @@ class Sweep:
         if (path / MANIFEST).exists():
             raise InputError(f"output: {path} holds a single run. Choose another folder for the sweep.")
         folder = self.stack.enter_context(closing(Folder(path)))
-        self.jobs = read_jobs(folder.path) if (folder.path / SWEEP).exists() else {}
+        if (folder.path / SWEEP).exists():
+            self.jobs, self.extension = read_sweep(folder.path)
         if config.tracking.name == "mlflow":
             UPLOADER.warn = self.display.note
             UPLOADER.start()
@@ -88,11 +109,8 @@ class Sweep:
         finish_uploads(self.display, self.interrupt)
         self.stack.close()
         where, done = shlex.quote(str(runner.path)), len(runner.values)
-        print(
-            f"{done:,} of {runner.total:,} jobs finished"
-            + f" ({runner.skipped:,} of them earlier)" * bool(runner.skipped)
-            + f", in {runner.path}"
-        )
+        earlier = f" ({runner.skipped:,} of them earlier)" if runner.skipped else ""
+        print(f"{done:,} of {runner.total:,} jobs finished{earlier}, in {runner.path}")
         for name, cause in runner.failures.values():
             self.display.note(f"Failed: {name}: {cause}")
         if self.interrupt.asked:
@@ -102,10 +120,13 @@ class Sweep:
         return int(done < runner.total)
 
 
-def read_jobs(path: Path) -> dict[str, Job]:
+def read_sweep(path: Path) -> tuple[dict[str, Job], Tree]:
+    """Its jobs by folder, and any unfinished extension."""
     content = read_json(path / SWEEP)
     check_format(content, path / SWEEP)
-    return {job["folder"]: Job(**job) for job in content["jobs"]}
+    version = content.get("version", FIRST_RELEASE)
+    jobs = [Job(job["folder"], migrated(job["tree"], version), job["labels"]) for job in content["jobs"]]
+    return {job.folder: job for job in jobs}, content.get("extension", {})
 
 
 def start_sweep(composer: Composer, overrides: list[str], fixed: Overrides) -> int:
@@ -151,11 +172,12 @@ def _run_sweeper(composer: Composer, config: Any, arguments: list[str], fixed: O
             hydra_context=context, task_function=sweep.run_batch, config=config
         )
         sweeper.sweep([*(text for text in arguments if not text.startswith("output=")), f"output='{output}'"])
+    if (verdict := Path(output, "optimization_results.yaml")).exists():  # Hydra's sweepers all write this
+        sweep.display.note(verdict.read_text(encoding="utf-8").rstrip())
 
 
 def resume_sweep(path: Path, changes: Tree) -> int:
     with ExitStack() as stack:
         sweep = Sweep(None, stack)
-        runner = sweep.open(with_changes(next(iter(read_jobs(path).values())).tree, changes), path)
-        runner.run(list(sweep.jobs.values()), changes)
+        sweep.resume(path, changes)
         return sweep.finish()

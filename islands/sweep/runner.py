@@ -9,8 +9,10 @@ from pathlib import Path
 
 from ..cluster.pool import Pool
 from ..cluster.venue import Spread, Venue, Whole
+from ..config.plan import what_changed
 from ..config.schema import Config
 from ..config.tree import Tree, flatten
+from ..credentials import redact
 from ..display import Display
 from ..interrupt import Interrupt
 from ..launch import new_folder, reopen, with_changes
@@ -18,7 +20,6 @@ from ..operators.errors import InputError, IslandsError
 from ..record.files import MANIFEST, RESULT, read_json
 from ..record.folder import read_manifest
 from ..run import Run
-from ..tracking.address import redact
 from ..tracking.uploader import UPLOADER
 from .jobs import Job, Planner
 from .labels import VENUE
@@ -51,14 +52,24 @@ class Runner:
             self._dispatch(waiting, changes)
         return [self.values.get(job.folder, math.nan) for job in jobs]
 
+    def refuse_changed(self, jobs: list[Job]) -> None:
+        """A job's folder is named from its settings alone, so it may hold a run on other data or code."""
+        for job in jobs:
+            if ((folder := self.path / job.folder) / MANIFEST).exists():
+                _require_same(read_manifest(folder)["digests"], job.labels["digests"], "Choose another output.")
+
+    def refuse_stale(self, jobs: list[Job], changes: Tree) -> None:
+        """Jobs that never began would run today's data and code under the labels of the sweep's."""
+        for job in jobs:
+            if not (self.path / job.folder / MANIFEST).exists():
+                now = self.planner.plan(with_changes(job.tree, changes)).digests()
+                _require_same(job.labels["digests"], now, "Undo that, or start a new sweep.")
+
     def _is_finished(self, job: Job) -> bool:
         folder = self.path / job.folder
         if not (folder / MANIFEST).exists() or not (folder / RESULT).exists():
             return False
-        manifest = read_manifest(folder)
-        if manifest["digests"] != job.labels["digests"]:
-            raise InputError(f"The data or the objective of {folder} has changed since it ran. Choose another output.")
-        if manifest["status"] != "finished":
+        if read_manifest(folder)["status"] != "finished":
             return False
         self.values[job.folder] = read_json(folder / RESULT)["best"]
         self.skipped += 1
@@ -92,9 +103,8 @@ class Runner:
             cause = str(error) if isinstance(error, IslandsError) else repr(error)
             self.failures[job.folder] = job.labels["name"], redact(cause)
         self.display.fraction = (done := len(self.values) + len(self.failures)) / self.total
-        self.display.line = f"{done:,} of {self.total:,} jobs" + f" · {len(self.failures):,} failed" * bool(
-            self.failures
-        )
+        failed = f" · {len(self.failures):,} failed" if self.failures else ""
+        self.display.line = f"{done:,} of {self.total:,} jobs{failed}"
         self.changed.set()
 
     def _run_job(self, job: Job, venue: Venue, changes: Tree) -> None:
@@ -111,21 +121,19 @@ class Runner:
                 if plan.given.pictures is None and self.total > PICTURED_JOBS:
                     plan.given.pictures = plan.config.pictures = False
                 folder = new_folder(plan, job.labels, path)
-        tracked = plan.config.tracking.name == "mlflow"
-        with closing(folder):
-            if tracked:
-                UPLOADER.send(folder.path, plan.config.tracking, final=False)
-            try:
-                result = Run(plan, folder, venue, _JobDisplay(self.display, job), self.interrupt, started).execute()
-            finally:
-                if tracked:
-                    UPLOADER.send(folder.path, plan.config.tracking, final=True)
+        with closing(folder), UPLOADER.watching(folder.path, plan.config.tracking):
+            result = Run(plan, folder, venue, _JobDisplay(self.display, job), self.interrupt, started).execute()
         if result and result.stopped_by != "interrupted":
             self.values[job.folder] = result.best
 
     def close(self) -> None:
         if self.pool:
             self.pool.close()
+
+
+def _require_same(then: dict[str, str], now: dict[str, str], advice: str) -> None:
+    if changed := what_changed(then, now):
+        raise InputError(f"Cannot add to this sweep: {changed} has changed since it began. {advice}")
 
 
 class _JobDisplay(Display):

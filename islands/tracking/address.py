@@ -1,15 +1,13 @@
-"""Where runs are logged, and keeping credentials out of everything that is written or shown."""
+"""Where runs are logged, and how MLflow is kept quiet."""
 
 import os
 import re
 from pathlib import Path
-from typing import Any
+
+from ..credentials import redact
+from ..operators.errors import InputError
 
 DEFAULT_EXPERIMENT = "islands"
-_USER = re.compile(r"(?<=://)(?!/)[^\s'\"]*@")
-_SECRET = re.compile(
-    r"(?i)([?&;][\w.-]*(?:password|passwd|pwd|token|secret|key|sig|signature|credential)[\w.-]*=)[^&;\s'\"]+"
-)
 
 
 def tracking_uri(setting: str | None) -> str:
@@ -18,19 +16,12 @@ def tracking_uri(setting: str | None) -> str:
     if setting and from_environment and redact(from_environment) == setting:
         return from_environment  # a resumed run's own record lacks the credentials
     uri = setting or from_environment or "sqlite:///mlflow.db"
+    if "://" not in uri and re.fullmatch(r"[\w.-]+:\d+(/.*)?", uri):
+        raise InputError(f"tracking.uri={uri} has no scheme. Write http://{uri}.")
     if uri.startswith("sqlite:///") and not uri.startswith("sqlite:////"):
         folder = str(Path.cwd()).replace("%", "%25").replace("?", "%3F")
         return f"sqlite:///{Path(folder, uri.removeprefix('sqlite:///'))}"
     return uri
-
-
-def redact(value: Any, prune: bool = False) -> Any:
-    """Text, or a tree of it, without the credentials of any URI. `prune` also drops empty sections."""
-    if isinstance(value, dict):
-        return {key: own for key, item in value.items() if (own := redact(item, prune)) != {} or not prune}
-    if isinstance(value, list):
-        return [redact(item, prune) for item in value]
-    return _SECRET.sub(r"\1hidden", _USER.sub("", value)) if isinstance(value, str) else value
 
 
 def quiet_environment() -> dict[str, str]:

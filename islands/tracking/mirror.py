@@ -11,9 +11,9 @@ from typing import Any
 import yaml
 
 from ..config.tree import flatten
-from ..record.files import ARTIFACTS, CHANGEABLE, CONFIG, HISTORY, MANIFEST, MIRROR, RESULT, read_json, write_json
+from ..credentials import redact
+from ..record.files import ARTIFACTS, CONFIG, HISTORY, MANIFEST, MIRROR, RESULT, is_changeable, read_json, write_json
 from ..record.thinning import is_kept
-from .address import redact
 from .store import connect, experiment_id
 
 from mlflow.entities import Metric, Param, RunTag  # isort: skip  # after `store` has silenced MLflow
@@ -49,12 +49,14 @@ class Mirror:
             else self.client.create_run(own, self.started, {"islands.id": manifest["id"]}, manifest["name"])
         )
         self.run_id, self.params, self.status = run.info.run_id, set(run.data.params), run.info.status
+        self.has_error = "error" in run.data.tags
         self.address = {"uri": redact(uri), "run_id": self.run_id}
         if known != self.address:
             write_json(folder / MIRROR, self.address)
         self.last_step, self.last_aligned = (self._last_step(key) if found else -1 for key in (MARKER, ALIGNED))
         self.previous: tuple[int, str] | None = None  # the step and the best of the row before
-        self.offset, self.last_line, self.described = 0, b"", None
+        self.offset, self.last_line = 0, b""
+        self.described: dict[str, Any] = {}
 
     def _last_step(self, key: str) -> int:
         return max((metric.step for metric in self.client.get_metric_history(self.run_id, key)), default=-1)
@@ -87,15 +89,18 @@ class Mirror:
         tags = {
             f"now.{key}": value
             for key, value in config.items()
-            if CHANGEABLE.fullmatch(key) and key in self.params and manifest.get("resumed")
+            if is_changeable(key) and key in self.params and manifest.get("resumed")
         }
         tags |= {key: manifest[key] for key in ("sweep", "configuration", "error") if manifest.get(key)}
         tags |= {"events": "\n".join(manifest["events"])} if manifest["events"] else {}
         self.client.log_batch(
             self.run_id, params=params, tags=[RunTag(key, str(value)[-5000:]) for key, value in tags.items()]
         )
+        if self.has_error and "error" not in tags:  # a failed run was resumed
+            self.client.delete_tag(self.run_id, "error")
+        self.has_error = "error" in tags
         self.params |= {param.key for param in params}
-        self.described = manifest  # type: ignore[assignment]
+        self.described = manifest
 
     def _new_rows(self) -> Iterator[tuple[dict[str, str], bool]]:
         """The whole rows not yet read, each with whether it is the last."""

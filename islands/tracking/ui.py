@@ -11,11 +11,12 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 from ..config.schema import Tracking
+from ..credentials import redact
 from ..interrupt import Interrupt
 from ..operators.errors import InputError, IslandsError
 from ..operators.fingerprint import fingerprint
 from ..record.files import SWEEP
-from .address import DEFAULT_EXPERIMENT, quiet_environment, redact, tracking_uri
+from .address import DEFAULT_EXPERIMENT, quiet_environment, tracking_uri
 from .store import MlflowException, connect, sqlite_path
 from .view import search_filter, view_state
 

@@ -6,8 +6,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..config.schema import Tracking
@@ -71,7 +71,19 @@ class Uploader:
             assert self.process and self.process.stdin
             print(json.dumps(request | {"final": final, "at_once": at_once}), file=self.process.stdin, flush=True)
 
-    def wait(self, in_a_hurry: Callable[[], bool] = bool) -> dict[str, str]:
+    @contextmanager
+    def watching(self, folder: Path, settings: Tracking, at_once: bool = False) -> Iterator[None]:
+        """Mirror a folder while its run goes on, and ask for its final upload afterwards."""
+        if settings.name == "none":
+            yield
+            return
+        self.send(folder, settings, final=False, at_once=at_once)
+        try:
+            yield
+        finally:
+            self.send(folder, settings, final=True)
+
+    def wait(self, in_a_hurry: Callable[[], bool] = lambda: False) -> dict[str, str]:
         """Wait for the final uploads, while they make progress. Returns why any folder is not whole in MLflow."""
         with self.changed:
             while self.pending and self.process and self.process.poll() is None:

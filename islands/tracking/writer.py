@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from .address import redact
+from ..credentials import redact
 
 LIVE_SECONDS = 5.0
 

@@ -26,7 +26,12 @@ class Design:
 
 
 def design_from(
-    table: Table, target: str | None, drop: Sequence[str], keep: Sequence[str], categorical: Sequence[str]
+    table: Table,
+    target: str | None,
+    drop: Sequence[str],
+    keep: Sequence[str],
+    categorical: Sequence[str],
+    index: bool | None,
 ) -> Design:
     target_name = table.names[-1] if target is None else table.find(target, "problem.target")
     dropped = {table.find(name, "problem.drop") for name in drop}
@@ -39,9 +44,15 @@ def design_from(
         values = None if name in as_text else table.numbers(name, _ADVICE)
         return table.text(name, exact=name in as_text) if values is None else values
 
-    notes = [f"The target is the last column, {target_name}."] if target is None else []
-    columns = {name: read(name) for name in table.names if name not in dropped}
-    response = columns.pop(target_name)
+    notes = [*table.notes, *([f"The target is the last column, {target_name}."] if target is None else [])]
+    first = table.names[0]
+    if index or (
+        index is None and table.starts_with_index() and first not in {target_name, *dropped, *forced, *as_text}
+    ):
+        dropped.add(first)
+        notes.append("Left out the first column, as the rows' index. problem.index=false makes it a predictor.")
+    columns = {name: read(name) for name in table.names if name not in dropped and name != target_name}
+    response = read(target_name)
     for reason, is_unusable in (("mostly empty", _is_mostly_empty), ("identifiers", _is_identifier)):
         exempt = forced | (as_text if is_unusable is _is_identifier else set())
         gone = [name for name, values in columns.items() if name not in exempt and is_unusable(values)]

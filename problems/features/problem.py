@@ -15,7 +15,7 @@ from ...operators.streams import below
 from ..base import Outcome, Problem, PythonObjective
 from ..options import DECIMAL_MARKS, Decimal, Encoding, Names
 from ..tables import Table, read_table
-from ..text import existing, write_csv
+from ..text import counted, existing, write_csv
 from . import least_squares
 from .design import design_from
 from .stepwise import METHODS, greedy_subset
@@ -67,13 +67,19 @@ class FeatureSelection(Problem):
         encoding: Encoding = None,
         decimal: Decimal = None,
         header: bool | None = None,
+        names: Literal["first", "last"] | None = None,
+        index: bool | None = None,
     ) -> None:
-        table = read_table(existing(path), encoding, DECIMAL_MARKS[decimal], header) if path else _bundled_table()
-        self.design = design_from(
-            table, None if target is None else str(target), drop or (), keep or (), categorical or ()
+        table = (
+            _bundled_table()
+            if not path
+            else read_table(existing(path), encoding, DECIMAL_MARKS[decimal], header, names)
         )
+        named = None if target is None else str(target)
+        self.design = design_from(table, named, drop or (), keep or (), categorical or (), index)
         self.name, self.criterion, self.notes = table.path.stem, criterion, self.design.notes
         self.sense = "min" if criterion in ("bic", "aic") else "max"
+        self.tie_break = least_squares.TIE * len(self.design.names) if self.sense == "max" else 0.0
         self.compiled = criterion != "cv"
         free = int((~self.design.kept).sum())
         if not free:
@@ -150,14 +156,14 @@ class FeatureSelection(Problem):
 
     def evaluation_seconds(self, algorithm: str) -> float:
         size = min(self.cap, 10 + self.space.size / 10)
-        return 0.02 if not self.compiled else 4e-7 + 6e-10 * size**3 if algorithm == "ga" else 8e-8 + 7e-10 * size**2
+        if not self.compiled:
+            return 0.02
+        return 4e-7 + 6e-10 * size**3 if algorithm == "ga" else 8e-8 + 7e-10 * size**2
 
     def horizon(self, algorithm: str) -> int:
-        return (
-            min(30 * self.space.size, 600)
-            if not self.compiled
-            else (300 if algorithm == "ga" else 2000) * self.space.size
-        )
+        if not self.compiled:
+            return min(30 * self.space.size, 600)
+        return (300 if algorithm == "ga" else 2000) * self.space.size
 
     def temperatures(self, fixed_ladder: bool) -> tuple[float, float] | None:
         """Multiples of the price of one more predictor."""
@@ -219,26 +225,32 @@ class FeatureSelection(Problem):
             details["coefficients"] = dict(zip(names, slopes.tolist(), strict=True))
             table = [("column", "coefficient"), ("(intercept)", details["intercept"]), *details["coefficients"].items()]
         write_csv(folder / "solution.csv", table if self.compiled else [[name] for name in ("column", *names)])
-        if self.baselines:
-            methods = [
-                method for method in METHODS if method != "backward" or not self.compiled or predictors <= rows - 2
-            ]
-            details["baselines"] = found = {method: self._baseline(method) for method in methods}
-            lines = [
-                (name, row["value"], row["seconds"], len(row["solution"]), ", ".join(row["solution"]))
-                for name, row in found.items()
-            ]
-            write_csv(folder / "baselines.csv", [("method", "value", "seconds", "predictors", "columns"), *lines])
         return details
 
+    def run_baselines(self, folder: Path) -> dict[str, Any]:
+        if not self.baselines:
+            return {}
+        rows, predictors = self.design.predictors.shape
+        can_fit_all = not self.compiled or predictors <= rows - 2
+        found = {method: self._baseline(method) for method in METHODS if method != "backward" or can_fit_all}
+        lines = [
+            (name, row["value"], row["seconds"], len(row["solution"]), ", ".join(row["solution"]))
+            for name, row in found.items()
+        ]
+        write_csv(folder / "baselines.csv", [("method", "value", "seconds", "predictors", "columns"), *lines])
+        return {"baselines": found}
+
     def summary(self, details: Mapping[str, Any]) -> list[tuple[str, str]]:
-        lines = [("data", f"{details['rows']} rows, {details['predictors']} predictors")]
+        lines = [("data", f"{details['rows']} rows, {counted(details['predictors'], 'predictor')}")]
         if 0 < len(slopes := details.get("coefficients", {})) <= 12:
             terms = "".join(f" {'-' if slope < 0 else '+'} {abs(slope):.4g} {name}" for name, slope in slopes.items())
             lines.append(("fit", f"{self.design.target_name} = {details['intercept']:.4g}{terms}"))
         for method, row in details.get("baselines", {}).items():
             lines.append(
-                (method, f"{row['value']:.10g} with {len(row['solution'])} predictors, in {row['seconds']:.2g} s")
+                (
+                    method,
+                    f"{row['value']:.10g} with {counted(len(row['solution']), 'predictor')}, in {row['seconds']:.2g} s",
+                )
             )
         return lines
 

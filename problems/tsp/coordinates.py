@@ -15,7 +15,7 @@ _ALIASES = {"latitude": "lat", "longitude": "lon", "lng": "lon", "long": "lon", 
 
 
 def read_coordinates(path: Path, encoding: str | None, decimal: str | None) -> Instance:
-    table = read_table(path, encoding, decimal, None)
+    table = read_table(path, encoding, decimal)
     if len(table.cells) > MAX_CITIES:
         raise InputError(f"{path} has {len(table.cells):,} cities; the limit is {MAX_CITIES:,}.")
     roles = {_ALIASES.get(name.lower(), name.lower()): name for name in table.names}
@@ -38,9 +38,10 @@ def _unnamed_axes(table: Table) -> list[str]:
     if len(names) == 3 and (np.diff(np.sort(numeric[names[0]])) == 1).all():  # a running number
         return names[1:]
     if len(names) != 2:
-        raise InputError(
-            f"{table.path} has {len(names)} numeric columns. Name the coordinates x and y, or lat and lon, in a header."
-        )
+        is_square = len(names) == len(table.cells) > 3
+        advice = "Name the coordinates x and y, or lat and lon, in a header."
+        advice += " A matrix of distances must be a TSPLIB file, of the type EXPLICIT." if is_square else ""
+        raise InputError(f"{table.path} has {len(names)} numeric columns. {advice}")
     return names
 
 

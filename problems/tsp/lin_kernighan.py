@@ -23,7 +23,7 @@ KICK_WALK = 25
 LONG_TOUR = 20_000  # beyond this, kicks stay within a short stretch, since long reversals cost too much
 
 HEAD, WAITING, REVERSALS, ALLOWANCE = range(4)
-END, JOINED, PREFIX, TRIED, TRIES = range(5)
+END, PREFIX, TRIED, TRIES = range(4)
 
 
 class Workspace(NamedTuple):
@@ -44,7 +44,7 @@ def _workspace(metric: Metric, near: Neighbours, depth: int) -> Workspace:
     size = len(near.cities)
     tolerance = 1e-10 * float(np.abs(near.distances).max())
     places, queue, queued = np.zeros((3, size), np.int32)
-    journal, counts, chain = np.zeros((4096, 2), np.int64), np.zeros(4, np.int64), np.zeros((depth + 1, 5), np.int64)
+    journal, counts, chain = np.zeros((4096, 2), np.int64), np.zeros(4, np.int64), np.zeros((depth + 1, 4), np.int64)
     return Workspace(metric, near, depth, tolerance, places, queue, queued, journal, counts, chain, np.zeros(depth + 1))
 
 

@@ -21,6 +21,7 @@ from .entropy import EdgeEntropy
 from .instance import MAX_CITIES, Instance
 from .lin_kernighan import Kicks, LinKernighan, OrOpt
 from .neighbours import FEW_CITIES, as_matrix, find_neighbours, locations, nearest_neighbour_tour, with_free_end
+from .picture import draw_tour
 from .tours import locate
 from .tsplib import is_tsplib, read_tsplib, write_tour
 
@@ -71,10 +72,8 @@ class TravellingSalesman(Problem):
             self.name, self.instance = Path(path).stem, _read(existing(path), encoding, DECIMAL_MARKS[decimal])
         else:
             points = np.random.default_rng(instance).integers(10**6, size=(cities, 2)).astype(float)
-            self.name, self.instance = (
-                f"random{cities}",
-                Instance(list(range(1, cities + 1)), Metric(EUC_2D, points), points),
-            )
+            self.name = f"random{cities}"
+            self.instance = Instance(list(range(1, cities + 1)), Metric(EUC_2D, points), points)
         kind, table = self.instance.metric
         self.site_of = _sites(self.instance.metric)  # for each row of the file, the first row at its location
         self.original = np.unique(self.site_of)  # each gene's row
@@ -101,12 +100,10 @@ class TravellingSalesman(Problem):
             metric = as_matrix(metric)
         if not self.closed:
             self.near = with_free_end(self.near)
-            free_end = (
-                np.pad(metric.table, (0, 1))
-                if metric.kind == MATRIX
-                else np.vstack([metric.table, metric.table[0] * np.nan])
-            )
-            metric = Metric(metric.kind, free_end)
+            if metric.kind == MATRIX:  # one more city, at no distance from any
+                metric = Metric(MATRIX, np.pad(metric.table, (0, 1)))
+            else:
+                metric = Metric(metric.kind, np.vstack([metric.table, metric.table[0] * np.nan]))
         self.metric = metric
 
     def identity(self) -> Any:
@@ -190,19 +187,5 @@ class TravellingSalesman(Problem):
         return {}
 
     def draw(self, figure: "Figure", outcome: Outcome) -> None:
-        rows, axes = self._rows(outcome.genes), figure.subplots()
-        route = np.append(rows, rows[:1]) if self.closed else rows
-        if self.instance.map is None:
-            axes.stairs(self.instance.metric.table[route[:-1], route[1:]], fill=True)
-            axes.set(xlabel="leg of the tour (the file has no coordinates)", ylabel="length")
-        else:
-            thickness = min(1.5, 40 / self.cities**0.5 + 0.1)
-            axes.plot(
-                *self.instance.map[route].T, "-o", linewidth=thickness, markersize=2 * thickness * (self.cities < 3000)
-            )
-            axes.set_aspect("equal", adjustable="datalim")
-            for city, point in zip(self.instance.ids if len(rows) <= 60 else (), self.instance.map, strict=False):
-                axes.annotate(
-                    str(city)[:20], point, xytext=(3, 3), textcoords="offset points", size=7, parse_math=False
-                )
+        draw_tour(figure.subplots(), self.instance, self._rows(outcome.genes), self.closed)
         self.title(figure, outcome)

@@ -10,9 +10,9 @@ from mlflow import MlflowClient
 from servers import free_port, mlflow_server
 
 import islands
+from islands.credentials import redact
 from islands.record.thinning import is_kept
 from islands.tracking import uploader
-from islands.tracking.address import redact
 
 RUN = ["problem=maxcut", "cluster=inline", "pictures=false", "stop.epochs=5"]
 
