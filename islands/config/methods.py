@@ -10,6 +10,7 @@ from .schema import Group, NoEffectError
 from .tree import Tree, flatten, merged
 
 EPOCH_SECONDS = 0.035
+SHORT_EPOCH_SECONDS = 0.004  # under this, the end of an epoch costs a noticeable share of it
 MAX_ISLAND_BYTES = 2**32
 
 _SHARED = ("name", "initial", "adapt", "tolerance", "islands", "epoch")
@@ -54,7 +55,8 @@ def _default_epoch(group: Group, problem: Problem, horizon: int, unit_seconds: f
     if group.name == "tempering":  # many rungs share each worker, and their swaps must be frequent
         seconds *= max(0.25, min(1, 2 / (group.islands or 1)))
     whole = horizon * problem.evaluation_seconds(str(group.name))
-    seconds = min(seconds, whole / 100 if problem.own_code else whole / 20)
+    points = 100 if problem.own_code else min(25, max(12, whole / SHORT_EPOCH_SECONDS))
+    seconds = min(seconds, whole / points)
     interval = group.swap_interval or 1
     return max(1, round(seconds / unit_seconds / interval)) * interval
 

@@ -2,6 +2,7 @@
 
 import math
 import time
+from typing import Any
 
 from ..config.plan import Plan
 from ..config.schema import Group
@@ -36,6 +37,7 @@ class Island(Stateful):
         self.index, self.group, self.horizon = index, group, horizon
         self.rng = stream(plan.config.seed, plan.is_pilot, 1 + index)
         self.ledger = new_ledger(self.space)
+        self.counts: Any = self.ledger.counts.data  # a view that gives plain integers, and quickly
         self.resources = self.problem.all_resources(self.rng)
         self.scorer = Scorer(plan, self.ledger, self.problem.resources())
         self.epoch = self.emigrants = self.admitted = 0
@@ -45,29 +47,28 @@ class Island(Stateful):
 
     @property
     def evaluations(self) -> int:
-        return int(self.ledger.counts[EVALUATIONS])
+        return self.counts[EVALUATIONS]
 
     @property
     def allowance(self) -> int:
-        return int(self.ledger.counts[LIMIT]) - self.evaluations
+        return self.counts[LIMIT] - self.evaluations
 
     @property
     def finished(self) -> bool:
-        counts = self.ledger.counts
-        return bool(counts[HALTED] or counts[EVALUATIONS] >= counts[LIMIT]) or self.epoch_is_done()
+        return self.counts[HALTED] > 0 or self.allowance <= 0 or self.epoch_is_done()
 
     def begin(self, order: Order) -> None:
         self.epoch, self.emigrants, self.admitted = order.epoch, order.emigrants, 0
-        self.ledger.values[PENALTY], self.ledger.counts[HALTED] = order.penalty, 0
+        self.ledger.values[PENALTY], self.counts[HALTED] = order.penalty, 0
 
     def allow(self, limit: int, target: float) -> None:
         """Set the total of evaluations, and the energy, at which it stops for this epoch."""
-        self.ledger.counts[LIMIT], self.ledger.values[TARGET] = limit, target
+        self.counts[LIMIT], self.ledger.values[TARGET] = limit, target
 
     def advance(self, deadline: float) -> None:
         """Work until the epoch is finished or `clock` passes the deadline, but take at least one step."""
         while not self.finished:
-            self.ledger.counts[PAUSED], self.scorer.deadline = 0, deadline + Stopwatch.seconds
+            self.counts[PAUSED], self.scorer.deadline = 0, deadline + Stopwatch.seconds
             self.step()
             if clock() > deadline:
                 break
@@ -116,7 +117,7 @@ class Island(Stateful):
     def report(self, to_beat: tuple[float, float], failed: bool = False) -> Report:
         best, failures = self.best(), self.scorer.failures
         best = best._replace(genes=best.genes.copy() if best.rank < to_beat else None)
-        nans = max(0, int(self.ledger.counts[NANS]) - failures)
+        nans = max(0, self.counts[NANS] - failures)
         report = Report(self.finished and not failed, self.evaluations, nans, failures, best, self.scorer.take_log())
         if report.finished:
             report.admitted = self.admitted

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..config.plan import Plan
 from ..config.schema import Group
-from ..operators.compiling import Array, kernel
+from ..operators.compiling import Array, CallSite, kernel
 from ..operators.ledger import EVALUATIONS, Ledger, penalised
 from ..operators.parts import instantiate
 from ..operators.streams import shuffle
@@ -24,6 +24,11 @@ def _apply_penalty(ledger: Ledger, scores: Array, energies: Array) -> None:
         energies[row] = penalised(ledger, scores[row, 0], scores[row, 1])
 
 
+def _middle(values: Array) -> float:
+    """A median, without the 20 ms that np.median's first call spends on imports."""
+    return float(np.sort(values)[len(values) // 2])
+
+
 class Population(Island):
     saved: tuple[str, ...] = (*Island.saved, "brood", "breeder", "survival", "leaving", "spread")
     saved += ("generation", "bred", "scored", "starting", "restarts", "stalled")
@@ -36,6 +41,7 @@ class Population(Island):
         self.resources |= {"brood": self.brood, "ranking": self.brood.ranking, "weights": np.zeros(self.size)}
         self.survival = instantiate(plan.catalogue.find("survival", group.survival), self.resources)
         self.breeder = Breeder(group, plan.catalogue, self.resources | {"survival": self.survival})
+        self.penalise = CallSite(_apply_penalty)
         self.batch = 2 * max(1, self.problem.rows_per_batch // 2)  # even, since crossover takes pairs
         self.leaving = np.arange(self.size)  # for random emigration
         self.generation = self.bred = self.scored = self.restarts = self.stalled = 0
@@ -77,7 +83,7 @@ class Population(Island):
         self.scored = self.score(brood.children, brood.child_scores, self.breeder.marks.fresh, self.scored, self.bred)
         if self.scored == self.size:
             self.bred = self.scored = 0
-            _apply_penalty(self.ledger, brood.child_scores, brood.child_energies)
+            self.penalise.run(self.ledger, brood.child_scores, brood.child_energies)
             if self.starting:
                 self._populate()
             else:
@@ -95,14 +101,14 @@ class Population(Island):
             if not start:
                 self.breeder.select(self.evaluations / self.horizon)
             spent = self.breeder.vary(start, stop, allowance)
-        self.ledger.counts[EVALUATIONS] += spent
+        self.counts[EVALUATIONS] += spent
         self.bred = stop
 
     def _populate(self) -> None:
         self.survival.populate()
         self._rank()
         finite = self.brood.scores[np.isfinite(self.brood.scores[:, 0]), 0]
-        self.spread = float(np.median(np.abs(finite - np.median(finite)))) if len(finite) else 0.0
+        self.spread = _middle(np.abs(finite - _middle(finite))) if len(finite) else 0.0
         self.starting = False
 
     def _survive(self) -> None:
@@ -134,7 +140,7 @@ class Population(Island):
         elif not self.starting:
             leavers = self._leavers(len(order.immigrants))
             if self.problem.constrained:
-                _apply_penalty(self.ledger, self.brood.scores, self.brood.energies)
+                self.penalise.run(self.ledger, self.brood.scores, self.brood.energies)
                 self._rank()
             if order.immigrants and not self.bred:  # children under way still refer to their parents' places
                 self._admit(order.immigrants, leavers)

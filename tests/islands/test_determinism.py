@@ -69,6 +69,15 @@ def test_pausing_and_restoring_anywhere_changes_nothing(tmp_path, monkeypatch, p
     assert rows_and_best(plan, tmp_path) == whole
 
 
+def test_a_paused_descent_changes_nothing(tmp_path):
+    @islands.objective(islands.Real(-2, 2, size=2))
+    def terraces(x):
+        return np.abs(x).sum().round(2)
+
+    plan = plan_for("algorithm.population=7", "epoch=9", "stop.evaluations=2500", objective=terraces)
+    assert rows_and_best(plan, tmp_path) == rows_and_best(plan)
+
+
 def test_a_paused_polish_changes_nothing(tmp_path):
     @islands.objective(islands.Real(-2, 2, size=3))
     def bowl(x):

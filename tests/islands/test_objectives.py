@@ -313,3 +313,15 @@ def test_memory_is_flat_over_ten_thousand_generations():
         assert abs(memory_after(10) - memory_after(110)) < 100_000
     finally:
         tracemalloc.stop()
+
+
+def test_the_polish_takes_memory_in_proportion_to_the_variables(run):
+    settings = {"problem": {"name": "sphere", "dimensions": 4000}, "islands": 1, "stop": {"evaluations": 130_000}}
+    method = {"name": "annealing", "polish": True}
+    run("function", algorithm=method, stop={"evaluations": 500})  # so that compiling is not counted
+    tracemalloc.start()
+    result = run("function", algorithm=method, **settings)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert result.best < 1e-3
+    assert peak < 8 * 4000**2 / 3

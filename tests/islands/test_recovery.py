@@ -141,6 +141,8 @@ def test_a_changed_objective_is_refused_but_a_new_comment_is_not(capsys):
 
 @pytest.mark.parametrize("folder", sorted((ROOT / "tests" / "fixtures").glob("format*/*")), ids=lambda path: path.name)
 def test_runs_stored_by_each_format_still_open(folder):
+    if (folder / "my.py").exists() and sys.version_info[:2] != (3, 11):
+        pytest.skip("an objective is compared as bytecode")
     shutil.copytree(folder, "out")
     stored = result_in("out")
     assert cli("resume", "out") == 0
@@ -148,6 +150,7 @@ def test_runs_stored_by_each_format_still_open(folder):
     assert cli("resume", "out", f"stop.epochs={stored['epochs'] + 3}") == 0
     assert result_in("out")["evaluations"] > stored["evaluations"]
     assert "damaged" not in Path("out/run.json").read_text()
+    assert cli("draw", "out") == 0
 
 
 def test_a_full_disk_never_damages_the_last_checkpoint(capsys, monkeypatch):

@@ -134,6 +134,10 @@ def test_the_ui_link_opens_on_curves_grouped_by_configuration():
     [
         ("postgresql://me:p@ss/word@db:5432/runs", "postgresql://db:5432/runs"),
         ("see https://host/path?token=abc&x=1 now", "see https://host/path?token=hidden&x=1 now"),
+        ("postgresql://me:pa'ss w@db/runs", "postgresql://db/runs"),
+        ("https://token@host/", "https://host/"),
+        ("mssql+pyodbc:///?odbc_connect=PWD%3Dsecret", "mssql+pyodbc:///?odbc_connect=hidden"),
+        ("https://host/pkg@1.2/d.csv?design=a&sig=b", "https://host/pkg@1.2/d.csv?design=a&sig=hidden"),
         ("sqlite:////home/me@lab/mlflow.db", "sqlite:////home/me@lab/mlflow.db"),
     ],
 )

@@ -19,17 +19,21 @@ def outer(x):
 print(outer(1), compiled(parts.users)(1), outer.stats.cache_misses.total())
 """
 PARTS = """
+import enum
 import numpy as np
 from islands.operators.compiling import kernel
 
 SCALE, TABLE = {scale}, np.array([{entry}])
+
+class Mode(enum.Enum):
+    OFFSET = {offset}
 
 @kernel
 def inner(x):
     return x {operator} SCALE
 
 def helper(x):
-    return TABLE[0] {operator} x
+    return TABLE[0] {operator} x + Mode.OFFSET.value
 
 def users(x):
     return helper(x)
@@ -39,8 +43,8 @@ def users(x):
 def test_editing_a_kernel_never_runs_stale_code(tmp_path):
     (tmp_path / "program.py").write_text(PROGRAM)
 
-    def output(**source):
-        (tmp_path / "parts.py").write_text(PARTS.format(**source))
+    def output(offset=0, **source):
+        (tmp_path / "parts.py").write_text(PARTS.format(offset=offset, **source))
         environment = os.environ | {"ISLANDS_CACHE_DIR": str(tmp_path / "cache")}
         return subprocess.check_output([sys.executable, "-B", "program.py"], env=environment, text=True).split()
 
@@ -48,6 +52,7 @@ def test_editing_a_kernel_never_runs_stale_code(tmp_path):
     assert output(scale=10, entry=5, operator="*") == ["11", "5", "0"]  # from the cache
     assert output(scale=10, entry=5, operator="+") == ["12", "6", "1"]
     assert output(scale=20, entry=7, operator="+") == ["22", "8", "1"]
+    assert output(scale=20, entry=7, operator="+", offset=100) == ["22", "108", "0"]
 
 
 def test_a_fingerprint_follows_closures_but_not_counters():

@@ -105,6 +105,10 @@ def test_what_is_left_out_is_said():
         TEXT.replace("1200.5", '"1,200.5"'),
         TEXT.replace(",", " , "),
         TEXT.replace("\n", ",\n"),
+        TEXT.replace("\n", "\nm²,-,EUR\n", 1),
+        TEXT.replace("\n", "\n[sq ft],,(thousands)\n", 1),
+        TEXT.replace("\n", "\nNA,North,?\n", 1),
+        "".join(f"{index or ''},{line}\n" for index, line in enumerate(TEXT.splitlines())),
     ],
 )
 def test_a_table_as_people_save_it(text):
@@ -113,6 +117,25 @@ def test_a_table_as_people_save_it(text):
     assert design.names == ["size", "area_South"]
     assert design.predictors.T.tolist() == [[1200.5, 850.25, 1500, 990.5, 1100], [0, 1, 0, 1, 0]]
     assert design.target.tolist() == [250.5, 180, 320.75, 199, 230]
+
+
+def test_a_saved_index_is_left_out_unless_asked_for():
+    made_table().sample(frac=1, random_state=0).to_csv("t.csv")
+    assert "rows' index" in FeatureSelection("t.csv").notes[-1]
+    assert FeatureSelection("t.csv", index=False).design.names == ["column1", *FeatureSelection("t.csv").design.names]
+
+
+def test_a_doubt_about_the_header_is_said_and_can_be_settled():
+    Path("t.csv").write_text(TEXT.replace("\n", "\ntatami,ward,yen\n", 1))
+    assert "problem.names=first" in FeatureSelection("t.csv").notes[0]
+    assert FeatureSelection("t.csv", names="first").design.names == ["size", "area_South"]
+
+
+def test_a_perfect_score_meets_a_target_of_one(run):
+    table = made_table()
+    path = saved(table.assign(y=np.where(table["x0"] > 0, "up", "down"), x0=np.sign(table["x0"])))
+    result = run("features", problem={"path": path, "criterion": "cv"}, stop={"target": 1.0})
+    assert (result.best, result.stopped_by) == (1.0, "target")
 
 
 def test_a_workbook_with_a_title():
