@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
 from ..operators.compiling import Array
 from ..record.figures import save, scale_values
@@ -38,7 +38,7 @@ def draw_problem(groups: dict[str, list[Trial]], configurations: list[str], targ
                 index = order.index(configuration)
                 draw(axes, trials, unit, grid, target, {"color": f"C{index}", "linestyle": STYLES[index % len(STYLES)]})
             axes.set(xscale="log", xlabel=unit if unit == "evaluations" else "seconds of search")
-            axes.xaxis.set_minor_formatter(NullFormatter())
+            _label_steps(axes, grid)
             axes.spines[["top", "right"]].set_visible(False)
             axes.grid(alpha=0.2)
         if draw is _draw_median:
@@ -59,6 +59,12 @@ def _grid(curves: list[Array]) -> Array:
     first = min(curve[min(1, len(curve) - 1)] for curve in curves)
     last = max(1e-6, *(curve[-1] for curve in curves))
     return np.geomspace(max(min(first, last / 10), last * 1e-7), 1.05 * last, 400)
+
+
+def _label_steps(axes: Axes, grid: Array) -> None:
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if grid[-1] < 200 * grid[0] else (1,)))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=" ") if grid[0] >= 1 else "{x:g}")
+    axes.xaxis.set_minor_formatter(NullFormatter())
 
 
 def _draw_median(axes: Axes, trials: list[Trial], unit: str, grid: Array, target: float, style: dict[str, Any]) -> None:

@@ -32,24 +32,28 @@ def _convergence(problem: Problem, outcome: Outcome) -> Figure:
     rows = len(outcome.history["best"])
     shown = np.unique(np.linspace(0, rows - 1, MOST_POINTS).astype(int))
     history = {name: column[shown] for name, column in outcome.history.items()}
+    # Local search on a first population can take nearly all the evaluations, which would leave the curves no room.
+    unit = "epoch" if history["evaluations"][0] > history["evaluations"][-1] / 2 else "evaluations"
+    steps = history[unit]
     figure = Figure(figsize=(9.5, 8))
     figure.subplots_adjust(left=0.12, right=0.72, top=0.93, bottom=0.07, hspace=0.1)
     top, middle, bottom = figure.subplots(3, sharex=True, height_ratios=(2, 1, 1))
-    _draw_best(top, history, problem.unit)
-    if _draw_columns(middle, history, r"schedule/.*(temperature|rung_\d+)"):
+    _draw_best(top, steps, history, problem.unit)
+    if _draw_columns(middle, steps, history, r"schedule/.*(temperature|rung_\d+)"):
         middle.set(yscale="log", ylabel="temperature")
     else:
-        _draw_columns(middle, history, r"schedule/(?!penalty).*|islands/diversity_0")
+        _draw_columns(middle, steps, history, r"schedule/(?!penalty).*|islands/diversity_0")
         middle.set(ylabel="schedule, diversity", ylim=(-0.05, 1.05))
-    _draw_columns(bottom, history, r"rates/.*(success|acceptance)|exchange/.*swap_rate")
-    bottom.set(xlabel="evaluations", ylabel="rates", xlim=(0, 1.03 * history["evaluations"][-1]))
+    _draw_columns(bottom, steps, history, r"rates/.*(success|acceptance)|exchange/.*swap_rate")
+    bottom.set(xlabel=unit, ylabel="rates")
+    bottom.locator_params("x", integer=True, min_n_ticks=1)
     bottom.xaxis.set_major_formatter(EngFormatter(sep=" "))
     problem.title(figure, outcome)
     return figure
 
 
-def _draw_best(axes: Axes, history: Mapping[str, Array], unit: str) -> None:
-    steps, best = history["evaluations"], history["best"]
+def _draw_best(axes: Axes, steps: Array, history: Mapping[str, Array], unit: str) -> None:
+    best = history["best"]
     for index, name in enumerate(name for name in history if name.startswith("islands/best_")):
         label = None if index else "each island"
         axes.step(steps, history[name], where="post", color="0.75", linewidth=0.8, label=label)
@@ -71,13 +75,13 @@ def scale_values(axes: Axes, later: Array, every: Array) -> None:
         axes.set_ylim(later.min() - margin, later.max() + margin)
 
 
-def _draw_columns(axes: Axes, history: Mapping[str, Array], pattern: str) -> bool:
+def _draw_columns(axes: Axes, steps: Array, history: Mapping[str, Array], pattern: str) -> bool:
     names = [name for name in history if re.fullmatch(pattern, name)]
     are_many = len(names) > MOST_LABELS
     for index, name in enumerate(names):
         known = np.isfinite(history[name])
         axes.plot(
-            history["evaluations"][known],
+            steps[known],
             history[name][known],
             linewidth=1,
             marker=_marker(known),

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_LABELS = 60
-LABEL_ROOM = 0.025  # of the map's width
+LABEL_ROOM = 0.035  # of the map's width
 
 
 def draw_tour(axes: "Axes", instance: Instance, rows: Array, closed: bool) -> None:
@@ -26,7 +26,7 @@ def draw_tour(axes: "Axes", instance: Instance, rows: Array, closed: bool) -> No
     on_globe = instance.metric.kind in (GEO, SPHERE)
     axes.set_aspect("equal", adjustable="box" if on_globe else "datalim")
     if on_globe:
-        axes.set(xlabel="longitude", ylabel="latitude")
+        axes.set(xlabel="longitude", ylabel="latitude", xmargin=0.1, ymargin=0.1)
     if len(rows) <= MOST_LABELS:
         for row in _with_room(points):
             label = str(instance.ids[row])[:20]

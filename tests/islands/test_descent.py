@@ -18,7 +18,7 @@ def test_it_solves_what_the_population_alone_cannot(run):
 
 def test_it_starts_again_when_it_stalls_and_every_call_is_counted():
     values = []
-    cost = islands.objective(SPACE)(lambda x: values.append(np.abs(x).max().round(3)) or values[-1])
+    cost = islands.objective(SPACE)(lambda x: values.append(np.abs(x).max().round(1)) or values[-1])
     search = Search(plan_for("islands=2", "stop.evaluations=5000", objective=cost), Standing())
     standing = search.advance(1000).standing
     assert (standing.evaluations, standing.best.energy) == (len(values), min(values))
