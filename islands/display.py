@@ -113,7 +113,7 @@ def summary(plan: "Plan", result: "Result") -> str:
     rows += [("stopped by", result.stopped_by), ("folder", str(result.folder))]
     if result.mlflow:
         rows.append(("MLflow", f"{result.mlflow['uri']} (see it with: islands ui)"))
-    title = f"{problem.name}: {config.algorithm.name} on {counted(config.islands or 1, 'island')}, seed {config.seed}"
+    title = f"{problem.name}: {config.algorithm.name} on {counted(plan.islands, 'island')}, seed {config.seed}"
     return printable("\n".join([title, *(f"  {name:<12} {text}" for name, text in rows), *result.notes]))
 
 

@@ -113,7 +113,7 @@ def launch(plan: Plan, folder: Folder, display: Display, interrupt: Interrupt, s
 
 
 def _venue(plan: Plan, folder: Folder, display: Display, interrupt: Interrupt, stack: ExitStack) -> Venue:
-    cluster, islands = plan.config.cluster, plan.config.islands or 1
+    cluster, islands = plan.config.cluster, plan.islands
     if cluster.name == "inline":
         return Venue()
     try:

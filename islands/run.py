@@ -90,9 +90,9 @@ class Run:
         before = Standing(seconds=clock() - started)
         if not self.folder.manifest["planned"]:
             if is_timed(self.plan.given):
-                config = self.plan.config  # its horizon supposes a core for each island
-                share = self.venue.expected_workers(self.plan) / (config.islands or 1)
-                self.plan = self.plan.with_horizon(math.ceil((config.horizon or 1) * share))
+                # The nominal horizon supposes a core for each island.
+                share = self.venue.expected_workers(self.plan) / self.plan.islands
+                self.plan = self.plan.with_horizon(math.ceil(self.plan.horizon * share))
                 if needs_pilot(self.plan.config, self.plan.problem):
                     before = self._pilot(before)
             self.folder.write_config(self.plan.config)
@@ -114,7 +114,7 @@ class Run:
         """Time a whole search in miniature, and freeze the horizon that the rest of the seconds will buy."""
         config, budget = self.plan.config, self.plan.config.stop.seconds or 0
         seconds = min(PILOT_SHARE * budget, LONGEST_PILOT)
-        nominal = max(1, round((config.horizon or 0) * seconds / budget))
+        nominal = max(1, round(self.plan.horizon * seconds / budget))
         pilot = replace(self.plan, config=config.model_copy(deep=True), is_pilot=True)
         limit = before.seconds + 2 * seconds
         pilot.config.horizon, pilot.config.algorithm.polish = nominal, None

@@ -19,7 +19,10 @@ from .layout import find_layout, is_missing, is_numeric
 from .text import opened
 
 SAMPLE_LINES = 1000
+SEPARATORS = {"\t": 1, ";": 1, "|": 1, ",": 0.9, " ": 0.5}  # weights: commas and spaces occur within cells too
 MAX_WORKBOOK_BYTES = 2**30
+ENOUGH_VOTES = 2000  # for a decimal mark
+_DOUBTFUL = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 @dataclass
@@ -158,20 +161,23 @@ def _read_csv(path: Path, encoding: str | None, separator: str, decimal: str, st
 
 
 def _split(path: Path, lines: list[str]) -> tuple[str, list[list[Any]]]:
-    """The separator that gives the most rows one width. A comma may be a decimal mark, so it loses ties."""
+    """The separator that gives the most rows one width."""
 
     def rows(separator: str) -> list[list[Any]]:
         source = [line.strip() for line in lines] if separator == " " else lines
         return list(csv.reader(source, delimiter=separator, skipinitialspace=True))
 
+    def is_present(separator: str) -> bool:
+        return any(separator in line for line in lines)
+
     def evenness(separator: str) -> float:
         widths = Counter(len(row) for row in rows(separator) if len(row) > 1)
-        return max(widths.values(), default=0) * (0.5 if separator == " " else 0.9 if separator == "," else 1)
+        return max(widths.values(), default=0) * SEPARATORS[separator]
 
     if any("\0" in line for line in lines):
         raise InputError(f"{path} is not a text table. If it is UTF-16, set problem.encoding=utf-16.")
     try:
-        separator = max("\t;|, ", key=evenness)
+        separator = max(filter(is_present, SEPARATORS), key=evenness, default=",")
         return separator, rows(separator)
     except csv.Error as error:
         raise InputError(f"{path} is not a readable CSV file: {error}.") from None
@@ -179,19 +185,19 @@ def _split(path: Path, lines: list[str]) -> tuple[str, list[list[Any]]]:
 
 def _decimal_mark(path: Path, separator: str, rows: list[list[Any]]) -> str:
     """The mark that some number shows beyond doubt: 1,234 alone might be either."""
-    marked = [
-        cell for row in rows for cell in row if isinstance(cell, str) and is_numeric(cell) and re.search("[.,]", cell)
-    ]
-    doubtful = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-    votes: Counter[str] = Counter()
-    for cell in marked:
-        if not doubtful.fullmatch(cell):
-            last = re.findall("[.,]", cell)[-1]
-            votes[last if cell.count(last) == 1 else ".,".replace(last, "")] += 1
+    cells = (cell for row in rows for cell in row if isinstance(cell, str))
+    doubtful, votes = [], Counter[str]()
+    for cell in filter(is_numeric, cells):
+        if _DOUBTFUL.fullmatch(cell):
+            doubtful.append(cell)
+        elif marks := re.findall("[.,]", cell):
+            votes[marks[-1] if marks.count(marks[-1]) == 1 else ".,".replace(marks[-1], "")] += 1
+            if votes.total() == ENOUGH_VOTES:
+                break
     if votes:
         return votes.most_common(1)[0][0]
     usual = "," if separator == ";" else "."
-    if odd := next((cell for cell in marked if usual not in cell), None):
+    if odd := next((cell for cell in doubtful if usual not in cell), None):
         raise InputError(
             f"{path}: '{odd}' could have a decimal mark or a thousands separator. "
             "Set problem.decimal=point or problem.decimal=comma."

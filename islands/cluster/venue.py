@@ -43,15 +43,13 @@ class Spread(Venue):
         self.pool, self.most = pool, most
 
     def open(self, plan: Plan, before: Standing) -> Searching:
-        self.wanted = min(self.most, plan.config.islands or 1)
+        self.wanted = min(self.most, plan.islands)
         crew = RemoteCrew(self.pool, plan, self.wanted)
         self.workers = len(crew.actors)
         return Search(plan, before, crew)
 
     def expected_workers(self, plan: Plan) -> int:
-        return max(
-            1, min(self.most, plan.config.islands or 1, self.pool.capacity(), self.pool.settings.workers or self.most)
-        )
+        return max(1, min(self.most, plan.islands, self.pool.capacity(), self.pool.settings.workers or self.most))
 
     def can_grow(self) -> bool:
         return self.workers < self.wanted and self.pool.spare() > 0

@@ -1,5 +1,7 @@
 """Filling in one group's method, and refusing the settings that it would ignore."""
 
+from typing import NamedTuple
+
 from ..operators.errors import InputError
 from ..operators.real_moves import moves_for
 from ..problems.base import LONGEST_FIXED_LADDER, Problem
@@ -31,8 +33,17 @@ def refuse(settings: Tree, keys: tuple[str, ...], reason: str) -> None:
             raise NoEffectError(f"algorithm.{key}", reason)
 
 
-def settle_group(given: Group, catalogue: Catalogue, horizon: int) -> tuple[Group, Tree]:
-    """The complete group, and the migration that suits it. `horizon` is one island's."""
+class Draft(NamedTuple):
+    """A group that is complete but for the length of its epoch."""
+
+    group: Group
+    migration: Tree  # what suits it
+    unit_seconds: float  # of a generation or a sweep
+    epoch_seconds: float  # what would suit it alone
+
+
+def settle_group(given: Group, catalogue: Catalogue, horizon: int) -> Draft:
+    """`horizon` is one island's."""
     assert given.name and given.islands
     users = given.given()
     refuse(users, tuple(set(users) - set(KEYS[given.name])), f"with algorithm={given.name}")
@@ -45,20 +56,26 @@ def settle_group(given: Group, catalogue: Catalogue, horizon: int) -> tuple[Grou
         if len(part.names) > 1 and role in ("selection", "schedule"):
             raise InputError(f"algorithm.{role} takes one name, not several.")
         setattr(group, role, type(part)(**part.given() | catalogue.settle_options(role, part)))
-    group.epoch = group.epoch or _default_epoch(group, catalogue.problem, horizon, unit_seconds)
-    return group, migration
+    return Draft(group, migration, unit_seconds, _epoch_seconds(group, catalogue.problem, horizon))
 
 
-def _default_epoch(group: Group, problem: Problem, horizon: int, unit_seconds: float) -> int:
+def with_epochs(drafts: list[Draft]) -> list[Group]:
+    """No group's epoch is shorter than the shortest that another can have, or that one would take most of the time."""
+    slowest = max(draft.unit_seconds * (draft.group.swap_interval or 1) for draft in drafts)
+    for group, _, unit_seconds, seconds in drafts:
+        interval = group.swap_interval or 1
+        group.epoch = group.epoch or max(1, round(max(seconds, slowest) / unit_seconds / interval)) * interval
+    return [draft.group for draft in drafts]
+
+
+def _epoch_seconds(group: Group, problem: Problem, horizon: int) -> float:
     """Long enough to hide a round of calls to the workers, but leaving a short run some points for its curve."""
     seconds = EPOCH_SECONDS
     if group.name == "tempering":  # many rungs share each worker, and their swaps must be frequent
         seconds *= max(0.25, min(1, 2 / (group.islands or 1)))
     whole = horizon * problem.evaluation_seconds(str(group.name))
     points = 100 if problem.own_code else min(25, max(12, whole / SHORT_EPOCH_SECONDS))
-    seconds = min(seconds, whole / points)
-    interval = group.swap_interval or 1
-    return max(1, round(seconds / unit_seconds / interval)) * interval
+    return min(seconds, whole / points)
 
 
 def _ga_defaults(given: Group, problem: Problem, horizon: int) -> Tree:

@@ -5,9 +5,8 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..operators.compiling import Array
 from ..operators.fingerprint import fingerprint
@@ -16,10 +15,19 @@ from ..problems.custom import CustomProblem
 from .catalogue import Catalogue
 from .library import Library, absolute
 from .problems import load_problem, warm_starts
-from .schema import Config, Group, validate
+from .schema import Config, Settled, validate
 from .settle import island_horizons, settle
 from .tree import Tree, flatten
 from .tryout import try_operators
+
+
+class Member(NamedTuple):
+    """One island's part in a plan."""
+
+    group_number: int
+    group: Settled
+    horizon: int
+    is_first: bool  # in its group
 
 
 @dataclass
@@ -36,17 +44,23 @@ class Plan:
     def catalogue(self) -> Catalogue:
         return Catalogue(self.problem, self.library)
 
-    def members(self) -> list[tuple[int, Group, int]]:
-        """For each island: its group's index, its group, and its own horizon."""
-        groups = self.config.groups()
-        horizons = island_horizons(groups, self.problem, self.config.horizon or 1)
-        return [
-            (index, group, horizons[index]) for index, group in enumerate(groups) for _ in range(group.islands or 0)
-        ]
+    @property
+    def islands(self) -> int:
+        return self.config.islands or 1
 
-    def leads_its_group(self, island: int) -> bool:
-        sizes = [group.islands or 0 for group in self.config.groups()]
-        return island in accumulate(sizes, initial=0)
+    @property
+    def horizon(self) -> int:
+        return self.config.horizon or 1
+
+    def groups(self) -> list[Settled]:
+        return [Settled(**group.given()) for group in self.config.groups()]
+
+    def members(self) -> list[Member]:
+        groups, members = self.groups(), []
+        horizons = island_horizons(groups, self.problem, self.horizon)
+        for number, (group, horizon) in enumerate(zip(groups, horizons, strict=True)):
+            members += [Member(number, group, horizon, not place) for place in range(group.islands)]
+        return members
 
     def prepare(self) -> None:
         """Do the work on the instance that all islands share."""

@@ -111,6 +111,21 @@ class Group(Method):
     epoch: Count | None = None
 
 
+class Settled(Group):
+    """A group as its islands read it: what its method does not use has a neutral value, and not None."""
+
+    name: Literal["ga", "annealing", "tempering"] = "ga"
+    islands: int = 1
+    epoch: int = 1
+    adapt: bool = True
+    tolerance: float = 0.0
+    population: int = 0
+    elites: int = 0
+    survival: str = ""
+    stall: int = 0
+    replicas: int = 1
+
+
 class Algorithm(Method):
     groups: Annotated[list[Group], Field(min_length=1)] | None = None
     polish: bool | None = None

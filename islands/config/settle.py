@@ -1,13 +1,14 @@
 """Turning a config with gaps into one with none. Settling a settled config changes nothing."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from ..operators.errors import InputError
 from ..operators.genes import KIND, REAL
 from ..problems.base import Problem
 from .catalogue import Catalogue
-from .methods import KEYS, refuse, settle_group
+from .methods import KEYS, refuse, settle_group, with_epochs
 from .problems import known_optimum
 from .schema import Algorithm, Config, Group, Migration, NoEffectError
 from .tree import Tree, flatten, merged
@@ -19,18 +20,16 @@ def settle(given: Config, catalogue: Catalogue, horizon: int | None = None) -> C
     _check_problem_settings(given, problem)
     groups = _sized_groups(given, problem)
     horizon = given.horizon or horizon or _horizon(given, groups, problem)
-    settled = [
-        settle_group(group, catalogue, own)
-        for group, own in zip(groups, island_horizons(groups, problem, horizon), strict=True)
-    ]
-    groups = [group for group, _ in settled]
+    horizons = island_horizons(groups, problem, horizon)
+    drafts = [settle_group(group, catalogue, own) for group, own in zip(groups, horizons, strict=True)]
+    groups = with_epochs(drafts)
     if given.stop.epochs and not given.horizon:
         by_epochs = given.stop.epochs * sum(evaluations_per_epoch(group, problem) for group in groups)
         horizon = min(by_epochs, horizon) if given.stop.evaluations else by_epochs
     config = given.model_copy(deep=True)
     config.horizon, config.islands = horizon, sum(group.islands or 0 for group in groups)
     config.problem.optimum = known_optimum(given.problem.optimum, problem.name)
-    config.migration = _migration(given.migration, groups, settled[0][1], catalogue)
+    config.migration = _migration(given.migration, groups, drafts[0].migration, catalogue)
     if given.algorithm.groups or given.algorithm.name == "hybrid":
         config.algorithm = Algorithm(name="hybrid", groups=groups, polish=given.algorithm.polish)
     else:
@@ -46,15 +45,19 @@ def is_timed(given: Config) -> bool:
 
 
 def needs_pilot(config: Config, problem: Problem) -> bool:
-    """Nominal costs are close enough to size a built-in problem's population, but not a schedule."""
-    return problem.own_code or any(group.name != "ga" or _has_rate_schedule(group) for group in config.groups())
+    """Nominal costs are close enough to size a built-in problem's population, but not a schedule.
+
+    A mixture goes by them too: its evaluations differ in cost, and a short pilot may see only the dearest.
+    """
+    first, *others = config.groups()
+    return problem.own_code or (not others and (first.name != "ga" or _has_rate_schedule(first)))
 
 
 def _has_rate_schedule(group: Group) -> bool:
     return any(key.rpartition(".")[2].startswith("final_") for key in flatten(group.given()))
 
 
-def island_horizons(groups: list[Group], problem: Problem, horizon: int) -> list[int]:
+def island_horizons(groups: Sequence[Group], problem: Problem, horizon: int) -> list[int]:
     """One island's part of the horizon, in each group: all get about the same time."""
     speeds = [1 / problem.evaluation_seconds(str(group.name)) for group in groups]
     total = sum(speed * (group.islands or 0) for speed, group in zip(speeds, groups, strict=True))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..config.schema import Group
+from ..config.schema import Settled
 from ..kinds.messages import Report
 from ..operators.compiling import Array
 from ..problems.base import Problem
@@ -18,7 +18,7 @@ def _sizes(reports: Sequence[Report], column: int) -> Array:
     return sizes if len(sizes) else np.ones(1)
 
 
-def temperatures(group: Group, problem: Problem, reports: Sequence[Report]) -> tuple[float, float]:
+def temperatures(group: Settled, problem: Problem, reports: Sequence[Report]) -> tuple[float, float]:
     """At the hot end a typical change is often accepted; at the cold end not even a small one is."""
     cooling = group.ladder.cooling or 1.0
     if known := problem.temperatures(group.name == "tempering" and cooling == 1):

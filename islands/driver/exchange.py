@@ -19,14 +19,15 @@ class Exchange(Stateful):
         self.migration = Migrator(plan, self.rng)
         self.penalty = plan.config.problem.penalty or 0.0
         self.groups, start = [], 0
-        for group in plan.config.groups():
-            self.groups.append((group, slice(start, start := start + (group.islands or 0))))
+        for group in plan.groups():
+            self.groups.append((group, slice(start, start + group.islands)))
+            start += group.islands
         self.ladders = tuple(Ladder(group, self.rng) if group.name == "tempering" else None for group, _ in self.groups)
-        self.populations = [index for index, (_, group, _) in enumerate(plan.members()) if group.name == "ga"]
-        self.restarting = [index for index, (_, group, _) in enumerate(plan.members()) if group.restart]
+        self.populations = [index for index, member in enumerate(plan.members()) if member.group.name == "ga"]
+        self.restarting = [index for index, member in enumerate(plan.members()) if member.group.restart]
 
     def first_orders(self) -> list[Order]:
-        return [Order(0, self.penalty) for _ in self.plan.members()]
+        return [Order(0, self.penalty) for _ in range(self.plan.islands)]
 
     def orders_after(self, epoch: int, reports: Sequence[Report]) -> list[Order]:
         arrivals, leaving = self.migration.arrivals(reports), self.migration.emigrants_after(epoch + 1)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..config.schema import Group
+from ..config.schema import Settled
 from ..kinds.messages import Order, Report
 from ..operators.compiling import Array
 from ..operators.exchange import swap_chances, swap_neighbours
@@ -18,22 +18,12 @@ NOWHERE, FROM_HOT, FROM_COLD = range(3)
 class Ladder(Stateful):
     """Rung 0 is the hottest."""
 
-    saved = (
-        "betas",
-        "rungs",
-        "headings",
-        "round_trips",
-        "exchanges",
-        "rejections",
-        "round",
-        "tried",
-        "chances",
-        "cooling",
-    )
+    saved: tuple[str, ...] = ("betas", "rungs", "headings", "round_trips", "exchanges", "cooling", "chances")
+    saved += ("rejections", "round", "tried")
 
-    def __init__(self, group: Group, rng: Array) -> None:
-        size = (group.islands or 1) * (group.replicas or 1)
-        self.group, self.rng, self.islands = group, rng, group.islands or 1
+    def __init__(self, group: Settled, rng: Array) -> None:
+        size = group.islands * group.replicas
+        self.group, self.rng, self.islands = group, rng, group.islands
         self.betas, self.rungs = np.ones(size), np.arange(size)
         self.headings = np.full(size, NOWHERE)
         self.rejections, self.chances = np.zeros(size - 1), np.full(size - 1, np.nan)

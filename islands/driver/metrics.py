@@ -19,8 +19,8 @@ class Metrics(Stateful):
 
     def __init__(self, plan: Plan) -> None:
         self.sign, self.migrates = plan.problem.sign, plan.config.migration.topology != "none"
-        self.group_of = [index for index, _, _ in plan.members()]
-        self.totals: list[dict[str, list[float]]] = [{} for _ in plan.config.groups()]
+        self.group_of = [member.group_number for member in plan.members()]
+        self.totals: list[dict[str, list[float]]] = [{} for _ in plan.groups()]
 
     def row(self, reports: Sequence[Report]) -> dict[str, float]:
         row: dict[str, float] = {}

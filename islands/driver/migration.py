@@ -13,7 +13,11 @@ from ..operators.parts import instantiate
 class Migrator:
     def __init__(self, plan: Plan, rng: Array) -> None:
         self.settings, self.rng = plan.config.migration, rng
-        topology = self.settings.topology
+        topology, self.size, self.interval = (
+            self.settings.topology,
+            self.settings.size or 0,
+            self.settings.interval or 1,
+        )
         self.active = topology != "none"
         if self.active and isinstance(topology, str):
             self.edges = instantiate(plan.catalogue.find("topology", topology), {})
@@ -21,8 +25,8 @@ class Migrator:
             self.edges = lambda count, rng: topology
 
     def emigrants_after(self, epoch: int) -> int:
-        due = self.active and epoch and epoch % (self.settings.interval or 1) == 0
-        return (self.settings.size or 0) if due else 0
+        due = self.active and epoch and epoch % self.interval == 0
+        return self.size if due else 0
 
     def arrivals(self, reports: Sequence[Report]) -> list[list[Solution]]:
         """For each island, the best of what its sources offer."""
@@ -35,7 +39,7 @@ class Migrator:
                     )
                 if source != target:
                     offers[target] += reports[source].emigrants
-        return [heapq.nsmallest(self.settings.size or 0, offer, key=lambda migrant: migrant[:2]) for offer in offers]
+        return [heapq.nsmallest(self.size, offer, key=lambda migrant: migrant.rank) for offer in offers]
 
     def _edges(self, count: int) -> list[tuple[int, int]]:
         try:

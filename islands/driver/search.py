@@ -56,7 +56,7 @@ class Search:
     def __init__(self, plan: Plan, before: Standing, crew: Crew | None = None) -> None:
         self.plan, self.crew = plan, crew or Host(plan)
         self.exchange, self.metrics, self.rules = Exchange(plan), Metrics(plan), StopRules(plan)
-        self.islands = plan.config.islands or 0
+        self.islands = plan.islands
         self.before = replace(before, stopped_by=None, epochs=0)
         self.standing = replace(self.before)
         # Ties must not depend on where slices end, so only the end of an epoch decides this best.

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..config.catalogue import Catalogue
 from ..config.library import label
-from ..config.schema import Group
+from ..config.schema import Settled
 from ..operators.compiling import Array, CallSite, Function, kernel
 from ..operators.genes import copy, differ
 from ..operators.parts import Loop, arguments, instantiate
@@ -80,9 +80,9 @@ def _credit(brood: Brood, chosen: Array, totals: Any) -> None:
 class Breeder(Stateful):
     saved = ("marks", "shares", "stages", "rates")
 
-    def __init__(self, group: Group, catalogue: Catalogue, resources: Mapping[str, Any]) -> None:
+    def __init__(self, group: Settled, catalogue: Catalogue, resources: Mapping[str, Any]) -> None:
         self.group, self.brood, self.rng = group, resources["brood"], resources["rng"]
-        self.noisy, self.elites = catalogue.problem.noisy, group.elites or 0
+        self.noisy, self.elites = catalogue.problem.noisy, group.elites
         rows, space = len(self.brood.children), catalogue.problem.space
         self.marks = Marks(np.full((4, rows), UNUSED, np.int64), np.zeros(rows, np.bool_))
         self.rates = self._rates_at(0)
@@ -101,7 +101,7 @@ class Breeder(Stateful):
             (as_variation(repair, 1, resources, space),) if repair else (),
         )
         named = (group.crossover.names, group.mutation.names, searches)
-        self.shares = tuple(Shares([label(name) for name in names], bool(group.adapt)) for names in named)
+        self.shares = tuple(Shares([label(name) for name in names], group.adapt) for names in named)
         # Which crossovers and mutations leave a child in need of local search and repair.
         self.rough = tuple(np.array([not part.polished for part in stage], np.bool_) for stage in self.stages[:2])
         self.acting = [

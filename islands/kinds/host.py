@@ -35,7 +35,7 @@ class UnattributedError(IslandsError):
 
 
 def island_count(plan: Plan) -> int:
-    return (plan.config.islands or 0) + bool(plan.config.algorithm.polish)
+    return plan.islands + bool(plan.config.algorithm.polish)
 
 
 class Host:
@@ -48,8 +48,8 @@ class Host:
 
                 self.islands[index] = Polisher(plan, index)
             else:
-                _, group, horizon = members[index]
-                self.islands[index] = (Population if group.name == "ga" else Replicas)(plan, index, group, horizon)
+                kind = Population if members[index].group.name == "ga" else Replicas
+                self.islands[index] = kind(plan, index, members[index])
 
     def advance(self, work: Slice) -> Answer:
         compiled, deadline, error = Stopwatch.seconds, clock() + work.seconds, None

@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from ..config.plan import Plan
-from ..config.schema import Group
+from ..config.schema import Settled
 from ..operators.compiling import Array, Stopwatch, clock
 from ..operators.errors import IslandsError
 from ..operators.ledger import ENERGY, EVALUATIONS, HALTED, LIMIT, NANS, PAUSED, PENALTY, TARGET, VIOLATION, new_ledger
@@ -32,7 +32,7 @@ class Pace:
 class Island(Stateful):
     saved: tuple[str, ...] = ("rng", "ledger", "scorer", "epoch", "emigrants", "admitted")
 
-    def __init__(self, plan: Plan, index: int, group: Group, horizon: int) -> None:
+    def __init__(self, plan: Plan, index: int, group: Settled, horizon: int) -> None:
         self.plan, self.problem, self.space = plan, plan.problem, plan.problem.space
         self.index, self.group, self.horizon = index, group, horizon
         self.rng = stream(plan.config.seed, plan.is_pilot, 1 + index)

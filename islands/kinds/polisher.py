@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from ..config.plan import Plan
-from ..config.schema import Group
+from ..config.schema import Settled
 from ..operators.compiling import Array
 from ..operators.genes import KIND, REAL
 from ..operators.ledger import PENALTY, must_wait
@@ -29,7 +29,7 @@ class Polisher(Island):
     saved = (*Island.saved, "origin", "active", "scores", "scored")
 
     def __init__(self, plan: Plan, index: int) -> None:
-        super().__init__(plan, index, Group(), 0)
+        super().__init__(plan, index, Settled(), 0)
         self.free = np.flatnonzero(self.space.gene_bounds[:, KIND] == REAL)
         self.low, self.high, _ = self.space.gene_bounds[self.free].T
         self.origin, self.active = np.zeros(self.space.size), False

@@ -5,8 +5,7 @@ import time
 
 import numpy as np
 
-from ..config.plan import Plan
-from ..config.schema import Group
+from ..config.plan import Member, Plan
 from ..operators.compiling import Array, CallSite, kernel
 from ..operators.ledger import EVALUATIONS, Ledger, penalised
 from ..operators.parts import instantiate
@@ -33,9 +32,9 @@ class Population(Island):
     saved: tuple[str, ...] = (*Island.saved, "brood", "breeder", "survival", "leaving", "spread")
     saved += ("generation", "bred", "scored", "starting", "restarts", "stalled")
 
-    def __init__(self, plan: Plan, index: int, group: Group, horizon: int) -> None:
-        super().__init__(plan, index, group, horizon)
-        assert group.population and group.survival
+    def __init__(self, plan: Plan, index: int, member: Member) -> None:
+        super().__init__(plan, index, member.group, member.horizon)
+        group = self.group
         self.size = group.population
         self.brood = new_brood(self.space, self.size)
         self.resources |= {"brood": self.brood, "ranking": self.brood.ranking, "weights": np.zeros(self.size)}
@@ -48,8 +47,8 @@ class Population(Island):
         self.starting, self.spread = True, 0.0
         self.descent = None
         # One is enough for a group: more would mostly repeat its work.
-        if group.local_search == "descent" and plan.leads_its_group(index):
-            self.descent = Descent(self.problem, self.scorer.measure, self.ledger, self.resources, bool(group.adapt))
+        if group.local_search == "descent" and member.is_first:
+            self.descent = Descent(self.problem, self.scorer.measure, self.ledger, self.resources, group.adapt)
             self.saved += ("descent",)
         # Migrants would overrun a lone new population, so connected ones restart together, when told.
         self.restarts_itself = (
@@ -58,10 +57,10 @@ class Population(Island):
 
     @property
     def converged(self) -> bool:
-        return self.stalled >= (self.group.stall or 0)
+        return self.stalled >= self.group.stall
 
     def epoch_is_done(self) -> bool:
-        return not self.starting and self.generation >= self.epoch * (self.group.epoch or 0)
+        return not self.starting and self.generation >= self.epoch * self.group.epoch
 
     def step(self) -> None:
         if self.descent and self.descent.turns:
@@ -89,7 +88,7 @@ class Population(Island):
             else:
                 self._survive()
             if self.descent:
-                self.descent.earn_turns(self.evaluations / (self.horizon * (self.group.islands or 1)))
+                self.descent.earn_turns(self.evaluations / (self.horizon * self.group.islands))
 
     def _breed(self, start: int, stop: int) -> None:
         allowance = max(0, self.allowance - (stop - start))  # leave enough to score the children
@@ -122,7 +121,7 @@ class Population(Island):
 
     def _least_gain(self, best: float) -> float:
         """Gains are judged against the best or, where that nears zero, the first population's spread."""
-        return (self.group.tolerance or 0) * max(abs(best), 1e-6 * self.spread)
+        return self.group.tolerance * max(abs(best), 1e-6 * self.spread)
 
     def _rank(self) -> None:
         self.brood.ranking[:] = self.brood.energies.argsort(kind="stable")

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..config.library import is_source, label
-from ..config.plan import Plan
-from ..config.schema import Group
+from ..config.plan import Member, Plan
 from ..operators.compiling import Array
 from ..operators.exchange import swap_neighbours
 from ..operators.ledger import PENALTY, note, penalised
@@ -31,33 +30,21 @@ class Replicas(Island):
     saved = (*Island.saved, "chains", "steppers", "shares", "rungs", "holders", "samples", "ends", "cooling")
     saved += ("placed", "scored", "probed", "position", "done", "move", "cycle_best", "converged", "taken")
 
-    def __init__(self, plan: Plan, index: int, group: Group, horizon: int) -> None:
+    def __init__(self, plan: Plan, index: int, member: Member) -> None:
+        _, group, horizon, _ = member
         super().__init__(plan, index, group, horizon)
-        catalogue, space, self.count = plan.catalogue, self.space, group.replicas or 1
+        catalogue, space, self.count = plan.catalogue, self.space, group.replicas
         self.chains = new_chains(self.problem, self.count, self.rng)
         available = {**self.resources, "rate": 1 / space.size, **catalogue.options(group.moves)}
+        moves = [catalogue.find("moves", name) for name in group.moves.names]
         self.steppers = tuple(
-            Stepper(
-                catalogue.find("moves", name),
-                self.problem,
-                self.scorer.measure,
-                available,
-                self.count,
-                bool(group.adapt),
-            )
-            for name in group.moves.names
+            Stepper(move, self.problem, self.scorer.measure, available, self.count, group.adapt) for move in moves
         )
-        self.shares = Shares([label(name) for name in group.moves.names], bool(group.adapt))
+        self.shares = Shares([label(name) for name in group.moves.names], group.adapt)
         self.prices_changes = any(stepper.style == "change" for stepper in self.steppers)
         self.schedule, self.for_schedule = self._schedule()
 
-        only_cold = group.name == "annealing" and group.schedule.name in ("constant", "logarithmic")
-        known = (
-            self.problem.temperatures(False) or group.ladder.temperatures or (group.cold and (group.hot or only_cold))
-        )
-        self.samples = np.full(
-            (0 if known and not self.problem.constrained else min(MOST_PROBES, horizon // 10), 2), np.nan
-        )
+        self.samples = np.full((self._probes(), 2), np.nan)
         self.cycle = max(1, (horizon - len(self.samples) - self.count) // self.count)  # in one replica's steps
         short = min(LONGEST_STINT, max(1, self.cycle // (PILOT_STINTS if plan.is_pilot else STINTS_PER_CYCLE)))
         self.stint = group.swap_interval * space.size if group.swap_interval else short
@@ -66,6 +53,15 @@ class Replicas(Island):
         self.placed = self.converged = False
         self.scored = self.probed = self.position = self.done = self.move = self.taken = 0
         self.cycle_best = np.full(2, math.inf)  # at the start, and at the end of the last cycle
+
+    def _probes(self) -> int:
+        """How many steps it spends to learn the scale of the energy, and of any violation."""
+        group = self.group
+        only_cold = group.name == "annealing" and group.schedule.name in ("constant", "logarithmic")
+        are_given = group.ladder.temperatures or (group.cold and (group.hot or only_cold))
+        if (are_given or self.problem.temperatures(False)) and not self.problem.constrained:
+            return 0
+        return min(MOST_PROBES, self.horizon // 10)
 
     def _schedule(self) -> tuple[Any, tuple[Any, ...]]:
         if not self.group.schedule.names:
@@ -85,7 +81,7 @@ class Replicas(Island):
 
     @property
     def goal(self) -> int:
-        steps = self.epoch * (self.group.epoch or 0) * self.space.size
+        steps = self.epoch * self.group.epoch * self.space.size
         return self.count * (steps if self.count == 1 else math.ceil(steps / self.stint) * self.stint)
 
     def epoch_is_done(self) -> bool:
@@ -156,16 +152,9 @@ class Replicas(Island):
         self.shares.adapt()
         self.position, self.done = self.position + self.stint, 0
         if self.count > 1:
-            parity = self.position // self.stint % 2
+            chains, penalty, parity = self.chains, self.ledger.values[PENALTY], self.position // self.stint % 2
             swap_neighbours(
-                self.holders,
-                self.rungs,
-                self.chains.betas,
-                self.chains.scores,
-                self.ledger.values[PENALTY],
-                self.cooling,
-                parity,
-                self.rng,
+                self.holders, self.rungs, chains.betas, chains.scores, penalty, self.cooling, parity, self.rng
             )
         if cycle_at(self.position, self.cycle)[0] > self.position - self.stint:
             self._end_cycle()
@@ -173,7 +162,7 @@ class Replicas(Island):
     def _end_cycle(self) -> None:
         best, (first, before) = self.best().energy, self.cycle_best.tolist()
         scale = max(abs(best), 1e-9 * abs(first) if first < math.inf else 0)
-        self.converged = best == math.inf or abs(before - best) <= (self.group.tolerance or 0) * scale
+        self.converged = best == math.inf or abs(before - best) <= self.group.tolerance * scale
         self.cycle_best[1] = best
 
     def begin(self, order: Order) -> None:
@@ -204,9 +193,8 @@ class Replicas(Island):
         report.tallies = {f"moves/{name}": tally for name, tally in self.shares.tallies().items()}
         report.tallies["acceptance"] = self.position * self.count, self.taken
         if self.group.name == "annealing":
-            report.levels["schedule/temperature"] = (
-                1 / max(self.cooling, 1e-300) if self.steps and self.cooling else math.nan
-            )
+            has_cooled = self.steps and self.cooling
+            report.levels["schedule/temperature"] = 1 / max(self.cooling, 1e-300) if has_cooled else math.nan
         if self.emigrants and (best := self.best()).genes is not None:
             coldest = self.holders[-1]
             energy, violation = chains.scores[coldest].tolist()
