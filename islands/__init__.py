@@ -51,10 +51,11 @@ _HOMES = (
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `islands --help` need not load Numba."""
-    for home in _HOMES if name in __all__ else ():
-        if (found := getattr(import_module(f"{__name__}.{home}"), name, None)) is not None:
-            globals()[name] = found
-            return found
+    if name in __all__:
+        for home in _HOMES:
+            if (found := getattr(import_module(f"{__name__}.{home}"), name, None)) is not None:
+                globals()[name] = found
+                return found
     raise AttributeError(f"module 'islands' has no attribute {name!r}")
 
 

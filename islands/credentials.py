@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-# People leave slashes and spaces unescaped in passwords, so after a colon anything up to an @ goes.
-_USER = re.compile(r"(?<=://)(?:[^\s/]*:(?:\S*|[^\d\n][^@\n]*)|[^\s/]*)@")
-_SECRET_NAME = r"[\w.-]*(?:password|passwd|pwd|token|secret|key|signature|credential|odbc_connect)[\w.-]*|sig"
-_SECRET = re.compile(rf"(?i)([?&;](?:{_SECRET_NAME})=)[^&;\s\"]+")
+# People leave slashes, quotes and spaces unescaped in passwords, so all goes up to an @, unless a host comes first.
+_USER = re.compile(r"(?<=://)(?!/|[\w-]+\.[\w.-]+/)(?:\S*|[^\s/]*:[^\d\n][^@\n]*)@")
+_SECRET_WORD = r"password|passwd|pwd|token|secret|key|signature|(?<![a-z])sig|credential|odbc_connect"
+_SECRET = re.compile(rf"(?i)([?&;][\w.-]*(?:{_SECRET_WORD})[\w.-]*=)[^&;\s\"]+")
 
 
 def redact(value: Any, prune: bool = False) -> Any:
@@ -15,6 +15,4 @@ def redact(value: Any, prune: bool = False) -> Any:
         return {key: own for key, item in value.items() if (own := redact(item, prune)) != {} or not prune}
     if isinstance(value, list):
         return [redact(item, prune) for item in value]
-    if isinstance(value, str) and ("://" in value or "?" in value):
-        return _USER.sub("", _SECRET.sub(r"\1hidden", value))
-    return value
+    return _SECRET.sub(r"\1hidden", _USER.sub("", value)) if isinstance(value, str) else value

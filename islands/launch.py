@@ -73,7 +73,7 @@ def reopen(path: Path, changes: Tree, library: Library | None = None) -> tuple[P
 def _hint(key: str, plan: Plan, manifest: Tree) -> str:
     """Why something may only seem to have changed."""
     if key == "problem.params":
-        return " A URL's credentials are not saved, so give such a parameter again."
+        return " What looks like a credential is not saved, so give such a parameter again."
     # Code is compared as bytecode, which differs between versions of Python.
     then = manifest["versions"]["python"].rpartition(".")[0]
     differs = plan.library.objects and then != platform.python_version().rpartition(".")[0]

@@ -152,11 +152,9 @@ class Kernel(CPUDispatcher):
     @cached_property
     def inner(self) -> "Kernel":
         """The version that other kernels call. Its lack of a Python entry halves the time to compile it."""
-        return (
-            self
-            if self.options.get("no_cpython_wrapper")
-            else Kernel(_copied(self.py_func), self.options | {"no_cpython_wrapper": True})
-        )
+        if self.options.get("no_cpython_wrapper"):
+            return self
+        return Kernel(_copied(self.py_func), self.options | {"no_cpython_wrapper": True})
 
     @property
     def _numba_type_(self) -> Any:
@@ -164,11 +162,7 @@ class Kernel(CPUDispatcher):
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
         """One specialisation serves literals and narrow integers, where Numba would compile one for each."""
-        narrow = (
-            (numba.types.IntegerLiteral, numba.types.Integer)
-            if not self.options["_nrt"]
-            else numba.types.IntegerLiteral
-        )
+        narrow = numba.types.IntegerLiteral if self.options["_nrt"] else numba.types.Integer  # users keep their types
         widened = [
             numba.int64 if isinstance(arg, narrow) and arg != numba.uint64 else numba.types.unliteral(arg)
             for arg in args

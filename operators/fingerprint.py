@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache, partial
+from itertools import chain
 from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -26,8 +27,9 @@ def fingerprint(value: Any, *, containers: bool = True, this_package: bool = Tru
     by its name alone, so that the digest outlives an upgrade. With `classes` off, a class counts by its own
     plain methods alone.
     """
+    walk = _Walk(containers, this_package)
     digest = hashlib.blake2b(digest_size=12)
-    for piece in _Walk(containers, this_package, classes).pieces(value):
+    for piece in chain(walk.pieces(value), walk.rest_of_classes() if classes else ()):
         digest.update(piece if isinstance(piece, bytes) else piece.encode() + b"\0")
     return digest.hexdigest()
 
@@ -44,8 +46,10 @@ def is_library(module_name: str | None) -> bool:
 
 
 class _Walk:
-    def __init__(self, containers: bool, this_package: bool, classes: bool) -> None:
-        self.containers, self.this_package, self.classes = containers, this_package, classes
+    def __init__(self, containers: bool, this_package: bool) -> None:
+        self.containers, self.this_package = containers, this_package
+        self.classes: list[type] = []
+        self.mentioned: set[str] = set()  # the names in all the code so far
         self.assigned_attributes: set[str] = set()
         self.seen: dict[int, tuple[int, Any]] = {}
 
@@ -105,26 +109,31 @@ class _Walk:
         elif isinstance(value, type):
             members = [member for member in vars(value).values() if isinstance(member, FunctionType)]
             yield from self.pieces(getattr(value, "_fields", None) or tuple(members))
-            if self.classes:
-                yield from self.rest_of_class(value)
+            self.classes.append(value)
         else:
             yield from self.pieces((type(value), tuple(getattr(value, "__dict__", {}).items())))
 
-    def rest_of_class(self, kind: type) -> Iterator[str | bytes]:
-        """Its constants, its wrapped methods and its bases."""
-        if issubclass(kind, Enum):
-            yield from self.pieces(tuple((name, member.value) for name, member in kind.__members__.items()))
-            return
-        for name, member in vars(kind).items():
-            if not name.startswith("__") and name not in self.assigned_attributes:
-                yield from self.pieces(getattr(member, "__func__", None) or getattr(member, "fget", member))
-        yield from self.pieces(kind.__bases__)
+    def rest_of_classes(self) -> Iterator[str | bytes]:
+        """Their bases, wrapped methods and constants. These come last, when it is known which the code uses."""
+        for kind in self.classes:  # which grows meanwhile
+            if issubclass(kind, Enum):
+                yield from self.pieces(tuple((name, member.value) for name, member in kind.__members__.items()))
+                continue
+            yield from self.pieces(kind.__bases__)
+            for member in vars(kind).values():
+                if isinstance(member, staticmethod | classmethod | property):
+                    yield from self.pieces(member.fget if isinstance(member, property) else member.__func__)
+        for kind in list(self.classes):
+            for name, member in vars(kind).items():
+                if name in self.mentioned - self.assigned_attributes and _is_constant(name, member):
+                    yield from self.pieces(member)
 
     def function(self, function: FunctionType) -> Iterator[str | bytes]:
         code = function.__code__
         self.assigned_attributes |= _assigned_attributes(code)
         yield from self.pieces((code, function.__defaults__, function.__kwdefaults__, *vars(function).values()))
         names, assigned = outer_names(code)
+        self.mentioned.update(names)
         reached = {name: function.__globals__[name] for name in names if name in function.__globals__}
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # a cell that is not bound yet
@@ -132,6 +141,13 @@ class _Walk:
         for name, value in reached.items():
             if name not in assigned:  # a counter is state, not part of the function
                 yield from self.pieces(value, names)
+
+
+def _is_constant(name: str, value: Any) -> bool:
+    """A container is as likely a cache, unless it is named in capitals; a path changes when files move."""
+    if isinstance(value, list | dict | set):
+        return name.isupper() and not name.startswith("_")
+    return not (name.startswith("__") or isinstance(value, PurePath | staticmethod | classmethod | property))
 
 
 @cache

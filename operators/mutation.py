@@ -8,17 +8,16 @@ from annotated_types import Ge, Gt
 from .compiling import Array, Function, inline, kernel
 from .genes import CATEGORY, INTEGER, limits, reflect
 from .parts import fits
-from .streams import below, gap, normal, other_than, uniform
+from .streams import below, next_hit, normal, other_than, uniform
 
 
 @fits("binary")
 @inline
 def flip(x: Array, rng: Array, rate: float) -> None:
-    log_miss = math.log(1 - rate)
-    gene = gap(rng, log_miss)
+    gene = next_hit(rng, -1, rate)
     while gene < len(x):
         x[gene] ^= 1
-        gene += 1 + gap(rng, log_miss)
+        gene = next_hit(rng, gene, rate)
 
 
 @inline
@@ -37,22 +36,20 @@ def nudge(x: Array, gene: int, rng: Array, bounds: Array, step: float) -> None:
 @fits("numeric")
 @kernel
 def polynomial(x: Array, rng: Array, bounds: Array, rate: float, eta: Annotated[float, Ge(0)] = 20.0) -> None:
-    log_miss = math.log(1 - rate)
-    gene = gap(rng, log_miss)
+    gene = next_hit(rng, -1, rate)
     while gene < len(x):
         draw = 2 * uniform(rng) - 1
         nudge(x, gene, rng, bounds, math.copysign(1 - abs(draw) ** (1 / (eta + 1)), draw))
-        gene += 1 + gap(rng, log_miss)
+        gene = next_hit(rng, gene, rate)
 
 
 @fits("numeric")
 @kernel
 def gaussian(x: Array, rng: Array, bounds: Array, rate: float, sigma: Annotated[float, Gt(0)] = 0.1) -> None:
-    log_miss = math.log(1 - rate)
-    gene = gap(rng, log_miss)
+    gene = next_hit(rng, -1, rate)
     while gene < len(x):
         nudge(x, gene, rng, bounds, sigma * normal(rng))
-        gene += 1 + gap(rng, log_miss)
+        gene = next_hit(rng, gene, rate)
 
 
 @inline

@@ -206,16 +206,20 @@ class Choice(Space):
 
     @property
     def meaning(self) -> Any:
-        """Lists and dicts go by their text, since a digest of a live program leaves them out."""
-        return super().meaning, tuple(
-            repr(own) if isinstance(own, list | dict) else own for own in self.options.tolist()
-        )
+        return super().meaning, _frozen(self.options.tolist())
 
     def _values(self, rows: Array) -> Array:
         return self.options[rows.astype(np.intp)]
 
     def _genes(self, solution: Any) -> Any:
         return [self.options.tolist().index(value) for value in ([solution] if self.scalar else solution)]
+
+
+def _frozen(value: Any) -> Any:
+    """With tuples for lists and dicts, which a digest of a live program would leave out."""
+    if isinstance(value, dict):
+        return _frozen(list(value.items()))
+    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
 
 
 class _RandomKeys(Space):

@@ -82,11 +82,12 @@ def normal(rng: Array) -> float:
 
 
 @inline
-def gap(rng: Array, log_miss: float) -> int:
-    """The misses before the next hit, given ln P(miss): sparse picks cost one draw each."""
+def next_hit(rng: Array, last: int, rate: float) -> int:
+    """The next index after `last`, where each is hit at this rate: sparse picks cost one draw each."""
+    log_miss = math.log(1 - rate)
     if log_miss == 0:
         return 2**40
-    return int(min(math.log(1 - uniform(rng)) / log_miss, 2.0**40))
+    return last + 1 + int(min(math.log(1 - uniform(rng)) / log_miss, 2.0**40))
 
 
 @kernel

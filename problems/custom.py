@@ -117,7 +117,10 @@ def _measuring(function: Function, violation: Function, log: bool, constrained: 
 class CustomProblem(Problem):
     own_code = True
 
-    def __init__(self, source: Objective, params: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, source: Objective, params: Mapping[str, Any] | None = None, true_is_broken: bool = False
+    ) -> None:
+        self.true_is_broken = true_is_broken
         self.source, self.space, self.sense, self.noisy = source, source.space, source.sense, source.noisy
         self.name = getattr(source, "__name__", "objective").strip("<>")
         self.constrained, self.in_batches = bool(source.constraints), source.batch
@@ -158,7 +161,7 @@ class CustomProblem(Problem):
         view = self.space.decode(np.zeros(self.space.size, self.space.dtype))
         for constraint in self.source.constraints:
             kernel: Any = self._compiled(constraint, view)
-            if "bool" in str(kernel.inner.nopython_signatures[-1].return_type):
+            if "bool" in str(kernel.inner.nopython_signatures[-1].return_type) and not self.true_is_broken:
                 raise InputError(f"The objective has a constraint, {_bad_constraint(constraint, 'True or False')}")
             violation = specialised(_and_constraint, kernel, violation)
             for_constraints = self._arguments(constraint), for_constraints
@@ -184,7 +187,7 @@ class CustomProblem(Problem):
         def excesses(x: Any) -> Iterator[Array]:
             for source, constraint in zip(self.source.constraints, constraints, strict=True):
                 values = np.asarray(given := constraint(copy.deepcopy(x)))
-                if values.dtype.kind == "b" or given is None:
+                if (values.dtype.kind == "b" and not self.true_is_broken) or given is None:
                     raise EvaluationFailedError(f"has a constraint, {_bad_constraint(source, repr(given)[:100])}")
                 yield values
 

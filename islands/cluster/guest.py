@@ -1,11 +1,15 @@
 """What runs inside a Ray actor: some of a run's islands, or a whole search."""
 
 import pickle
+import sys
+import uuid
+from pathlib import Path
 from typing import Any
 
 from ..driver.search import Search
 from ..kinds.host import Host
 from ..operators.errors import IslandsError
+from .session import session_folder
 from .shipping import Parcel, unpack
 
 
@@ -14,6 +18,9 @@ class Guest:
 
     def __init__(self) -> None:
         self.tenant: Any = None
+        # A worker that is killed cannot delete its files, so they go where Ray's own are cleared.
+        self.folder = Path(session_folder(), f"islands-{uuid.uuid4().hex}")
+        sys.path.insert(0, str(self.folder))
 
     def handle(self, message: bytes, parcel: Parcel | None) -> bytes:
         method, args = pickle.loads(message)
@@ -33,7 +40,7 @@ class Guest:
         if self.tenant:
             self.tenant.close()
         try:
-            plan = unpack(parcel)
+            plan = unpack(parcel, self.folder)
         except (ImportError, AttributeError) as error:
             raise IslandsError(
                 f"A worker cannot load the objective or an operator: {error}. Install it on every node."

@@ -54,9 +54,8 @@ class Pool:
         self.ray, self.settings, self.interrupt, self.note = start_ray(settings), settings, interrupt, note
         self.needs = {"CPU": 1.0, **(settings.resources or {})}
         custom = {name: amount for name, amount in self.needs.items() if name not in ("CPU", "GPU")}
-        self.factory = self.ray.remote(num_cpus=self.needs["CPU"], num_gpus=self.needs.get("GPU", 0), resources=custom)(
-            _worker_class()
-        )
+        as_actor = self.ray.remote(num_cpus=self.needs["CPU"], num_gpus=self.needs.get("GPU", 0), resources=custom)
+        self.factory = as_actor(_worker_class())
         self.lock = threading.RLock()
         self.returned = threading.Event()
         self.actors: list[Actor] = []
@@ -87,13 +86,10 @@ class Pool:
     def spare(self) -> int:
         """How many actors are ready and unused."""
         with self.lock:
-            ready = (
-                self.ray.wait(list(self.starting), num_returns=len(self.starting), timeout=0)[0]
-                if self.starting
-                else []
-            )
-            for reference in ready:
-                self._welcome(reference, self.starting.pop(reference))
+            if self.starting:
+                ready, _ = self.ray.wait(list(self.starting), num_returns=len(self.starting), timeout=0)
+                for reference in ready:
+                    self._welcome(reference, self.starting.pop(reference))
             return len(self.idle)
 
     def _welcome(self, reference: Any, actor: Actor) -> None:

@@ -5,12 +5,14 @@ import itertools
 import logging
 import os
 import secrets
+import shutil
 import signal
 import socket
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -38,6 +40,11 @@ def start_ray(settings: Cluster) -> Any:
         ray = _join(settings) if settings.name == "remote" else _embed(settings)
     _STARTED[ray.get_runtime_context().gcs_address] = wanted
     return ray
+
+
+def session_folder() -> str:
+    """Where the Ray that this process is on keeps its logs and sockets."""
+    return sys.modules["ray"]._private.worker._global_node.get_session_dir_path()
 
 
 @contextmanager
@@ -83,7 +90,7 @@ def _stop_embedded(ray: Any, node: Any, owner: int) -> None:
 
     if os.getpid() != owner or ray._private.worker._global_node is not node:
         return
-    processes = []
+    processes, folder = [], Path(session_folder())
     for info in itertools.chain(*node.all_processes.values()):
         with suppress(psutil.Error):
             processes += psutil.Process(info.process.pid).children(recursive=True)
@@ -95,6 +102,9 @@ def _stop_embedded(ray: Any, node: Any, owner: int) -> None:
     for process in processes:
         with suppress(psutil.Error):
             process.kill()
+    if (latest := folder.with_name("session_latest")).resolve() == folder.resolve():
+        latest.unlink(missing_ok=True)
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _store_bytes() -> int:

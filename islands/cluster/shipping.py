@@ -17,7 +17,6 @@ from ..config.neighbours import neighbours_of
 from ..config.plan import Plan
 from ..operators.errors import InputError
 from ..operators.fingerprint import is_library
-from .importer import offer
 
 _REGISTRY_LOCK = threading.Lock()
 
@@ -56,10 +55,18 @@ def pack(plan: Plan) -> Parcel:
     return Parcel(payload.getvalue(), sources, str(Path.cwd()))
 
 
-def unpack(parcel: Parcel) -> Plan:
+def unpack(parcel: Parcel, folder: Path) -> Plan:
+    """Its sources go in a folder of this worker's own, which is on the import path."""
     with suppress(OSError):  # relative paths then mean what they do in the driver, where the disk is shared
         os.chdir(parcel.working_folder)
-    offer(parcel.sources)
+    for name, source in parcel.sources.items():
+        path = folder / name
+        if not path.exists() or path.read_bytes() != source:
+            folder.mkdir(mode=0o700, exist_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(source)
+            sys.modules.pop(name.removesuffix(".py").removesuffix("/__init__").replace("/", "."), None)
+            sys.path_importer_cache.clear()
     return pickle.loads(parcel.plan)
 
 

@@ -7,8 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from .. import __version__
+from ..config.plan import OF_THE_OBJECTIVE
 from ..operators.compiling import Array
 from ..operators.errors import InputError
+from ..operators.fingerprint import fingerprint
 from ..record.files import HISTORY, MANIFEST, RESULT, SWEEP, read_json
 from ..record.folder import read_config, read_manifest
 from ..record.journal import read_history
@@ -48,8 +51,9 @@ def read_trials(path: Path) -> list[Trial]:
         folder.name: _read_trial(folder)
         for folder in sorted(manifest.parent for manifest in path.glob(f"*/{MANIFEST}"))
     }
-    for job in read_json(path / SWEEP)["jobs"] if (path / SWEEP).exists() else ():
-        trials.setdefault(job["folder"], Trial(job["labels"], "missing", job["folder"]))
+    if (path / SWEEP).exists():
+        for job in read_json(path / SWEEP)["jobs"]:
+            trials.setdefault(job["folder"], Trial(job["labels"], "missing", job["folder"]))
     if not trials:
         raise InputError(f"{path} has no runs directly under it.")
     return _labelled(list(trials.values()))
@@ -69,10 +73,11 @@ def _read_trial(folder: Path) -> Trial:
 
 def _labelled(trials: list[Trial]) -> list[Trial]:
     """Name each one's problem and configuration. A repeat of a seed is no new evidence, so only the latest stays."""
-    factors = configuration_factors(trial.choices for trial in trials)
+    _mark_releases(trials)
+    factors, ids = configuration_factors(trial.choices for trial in trials), _problem_ids(trials)
     namesakes: dict[str, dict[str, Trial]] = {}
     for trial in trials:
-        namesakes.setdefault(trial.labels["instance"], {}).setdefault(trial.labels["problem"], trial)
+        namesakes.setdefault(trial.labels["instance"], {}).setdefault(ids[trial.folder], trial)
     names: dict[str, str] = {}
     for instance, problems in namesakes.items():
         keys = problem_factors(trial.choices for trial in problems.values())
@@ -81,7 +86,26 @@ def _labelled(trials: list[Trial]) -> list[Trial]:
             names[problem] = f"{name} #{problem[:6]}" if name in names.values() else name
     unique = {}
     for trial in sorted(trials, key=lambda trial: (bool(trial.result), trial.labels.get("started", 0))):
-        trial.problem = names[trial.labels["problem"]]
+        trial.problem = names[ids[trial.folder]]
         trial.configuration = describe(trial.choices, factors) or trial.choices.get("algorithm", "default")
         unique[trial.problem, repr([trial.choices.get(key) for key in factors]), trial.labels["seed"]] = trial
     return sorted(unique.values(), key=lambda trial: (trial.problem, trial.configuration, trial.labels["seed"]))
+
+
+def _mark_releases(trials: list[Trial]) -> None:
+    """Releases differ in their defaults, so where there are several, the release is one more setting."""
+    releases = [trial.labels.get("versions", {}).get("islands", __version__).rpartition(".")[0] for trial in trials]
+    if len({release for release, trial in zip(releases, trials, strict=True) if "versions" in trial.labels}) > 1:
+        for trial, release in zip(trials, releases, strict=True):
+            trial.labels["settings"]["islands.version"] = release
+
+
+def _problem_ids(trials: list[Trial]) -> dict[str, str]:
+    """By folder. The first release kept fewer digests; its runs go with the first that has them."""
+    ids: dict[str, str] = {}
+    usual: dict[str, tuple[Any, ...]] = {}
+    for trial in sorted(trials, key=lambda trial: -len(trial.labels["digests"])):
+        problem, digests = trial.labels["problem"], tuple(map(trial.labels["digests"].get, OF_THE_OBJECTIVE))
+        is_usual = usual.setdefault(problem, digests) == digests or not any(digests)
+        ids[trial.folder] = problem if is_usual else fingerprint((problem, digests))
+    return ids

@@ -1,6 +1,7 @@
 """Finding the operator that a name stands for: the problem's, the space's, or the user's."""
 
 from collections.abc import Mapping
+from inspect import Parameter
 from typing import Any
 
 import numpy as np
@@ -70,16 +71,14 @@ class Catalogue:
             if name not in declared:
                 hint = suggestion(name, [*declared, *type(part).model_fields])
                 raise NoEffectError(key, f"with {' and '.join(part.names) or 'no ' + role}. {hint[:-1]}")
-            if (annotation := declared[name].annotation) is not declared[name].empty and not isinstance(
-                annotation, str
-            ):
-                given[name] = value if str(value).startswith("<") else checked(key, value, annotation)
+            annotation, is_object = declared[name].annotation, str(value).startswith("<")
+            if annotation is not Parameter.empty and not isinstance(annotation, str) and not is_object:
+                given[name] = checked(key, value, annotation)
         if len(part.names) == 1 and not is_source(part.names[0]):
             defaults = {name: parameter.default for name, parameter in declared.items()}
         return defaults | given
 
     def options(self, part: Part) -> Tree:
         """A part's options in the form that kernels take."""
-        return {
-            name: np.array(v) if isinstance(v, list) else v for name, v in self.library.unstow(part.options).items()
-        }
+        options = self.library.unstow(part.options)
+        return {name: np.array(value) if isinstance(value, list) else value for name, value in options.items()}

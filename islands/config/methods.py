@@ -107,7 +107,8 @@ def _check_ga(group: Group, users: Tree, catalogue: Catalogue) -> None:
         raise InputError(f"algorithm.elites={group.elites} must be less than algorithm.population={group.population}.")
     _check_memory("population", group.population, problem)
     if group.local_search is True:
-        group.local_search = next(iter(problem.parts("local_search")), None)
+        generic = "descent" if problem.space.kind == "numeric" else None
+        group.local_search = next(iter(problem.parts("local_search")), generic)
         if not group.local_search:
             raise InputError("algorithm.local_search: this problem has none. Give your own as file.py:name.")
     if isinstance(group.local_search, str):

@@ -20,6 +20,8 @@ from .settle import island_horizons, settle
 from .tree import Tree, flatten
 from .tryout import try_operators
 
+OF_THE_OBJECTIVE = SPACE, CLASSES = "the search space", "a class that the objective uses"
+
 
 class Member(NamedTuple):
     """One island's part in a plan."""
@@ -88,9 +90,9 @@ class Plan:
         found = {}
         if isinstance(self.problem, CustomProblem):
             found["problem.params"] = digest(tuple(sorted(self.problem.given.items())), classes=False)
-            found["the search space"] = digest(self.problem.space.meaning)
+            found[SPACE] = digest(self.problem.space.meaning)
             found["problem.source"] = digest(identity, classes=False)
-            found["a class that the objective uses"] = digest(identity)
+            found[CLASSES] = digest(identity)
         else:
             found["problem.path"] = digest(identity, classes=False)
         found["an operator or a parameter"] = digest(parts, classes=False)
@@ -98,12 +100,11 @@ class Plan:
         return found
 
     def identity(self) -> dict[str, Any]:
-        """What a comparison needs: runs with one `problem` id have values that can be pooled."""
+        """What a comparison needs: it pools runs that agree in `problem` and in the digests `OF_THE_OBJECTIVE`."""
         settings = flatten(self.given.problem.model_extra or {}, "problem.")
         own = {key: value for key, value in sorted(settings.items()) if key not in ("problem.path", "problem.source")}
         digests = self.digests()
-        of_problem = [digest for name, digest in digests.items() if "operator" not in name]
-        problem = fingerprint((*of_problem, json.dumps(own)))
+        problem = fingerprint((digests.get("problem.source") or digests["problem.path"], json.dumps(own)))
         return {"instance": self.problem.name, "problem": problem, "seed": self.config.seed, "digests": digests}
 
 

@@ -63,7 +63,7 @@ def _class_of(kind: str) -> Any:
 
 
 def _settings_of(kind: str) -> list[str]:
-    return ["source", "params"] if kind == "custom" else list(parameters(_class_of(kind)))
+    return ["source", "params", "true_is_broken"] if kind == "custom" else list(parameters(_class_of(kind)))
 
 
 def _refuse_unknown(given: dict[str, Any], kind: str) -> None:
@@ -84,7 +84,8 @@ def _custom(given: dict[str, Any], library: Library) -> Problem:
         raise InputError(
             f"problem.source: {given['source']} has no search space. Decorate it with @islands.objective(...)."
         )
-    return CustomProblem(source, library.unstow(checked("problem.params", given.get("params", {}), dict[str, Any])))
+    params = library.unstow(checked("problem.params", given.get("params", {}), dict[str, Any]))
+    return CustomProblem(source, params, checked("problem.true_is_broken", given.get("true_is_broken", False), bool))
 
 
 def known_optimum(setting: float | str | None, name: str) -> float | None:

@@ -12,15 +12,10 @@ from .tree import Tree, merged
 def ga_recipe(given: Group, problem: Problem, horizon: int) -> Tree:
     recipes = [*problem.recipes("ga", horizon), *_differential(given, problem, horizon)]
     named = [recipe for recipe in recipes if _signature(recipe) in (*given.crossover.names, *given.mutation.names)]
-    recipe = next(iter(named or [recipe for recipe in recipes if _agrees(recipe, given)]), {})
-    recipe = dict(recipe)
+    recipe = dict(next(iter(named or [recipe for recipe in recipes if _agrees(recipe, given)]), {}))
     for role in ("crossover", "mutation"):
-        chosen = getattr(given, role).name
-        if (
-            chosen
-            and chosen != recipe.get(role, {}).get("name")
-            and _signature(recipe) not in getattr(given, role).names
-        ):
+        chosen = getattr(given, role)
+        if chosen.name not in (None, recipe.get(role, {}).get("name")) and _signature(recipe) not in chosen.names:
             recipe.pop(role, None)  # its options belong to an operator that is not in use
     return merged(_textbook(problem, horizon), recipe)
 

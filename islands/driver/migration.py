@@ -13,11 +13,8 @@ from ..operators.parts import instantiate
 class Migrator:
     def __init__(self, plan: Plan, rng: Array) -> None:
         self.settings, self.rng = plan.config.migration, rng
-        topology, self.size, self.interval = (
-            self.settings.topology,
-            self.settings.size or 0,
-            self.settings.interval or 1,
-        )
+        self.size, self.interval = self.settings.size or 0, self.settings.interval or 1
+        topology = self.settings.topology
         self.active = topology != "none"
         if self.active and isinstance(topology, str):
             self.edges = instantiate(plan.catalogue.find("topology", topology), {})

@@ -12,6 +12,8 @@ def migrated(tree: Tree, version: str) -> Tree:
     problem = tree["problem"]
     if version == FIRST_RELEASE and problem["kind"] == "features" and problem.get("path"):
         problem = {"index": False, "names": "last"} | problem
+    if version == FIRST_RELEASE and problem["kind"] == "custom":
+        problem = {"true_is_broken": True} | problem
     return tree | {"problem": problem}
 
 

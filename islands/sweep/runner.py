@@ -7,6 +7,7 @@ from collections import deque
 from contextlib import closing
 from pathlib import Path
 
+from .. import __version__
 from ..cluster.pool import Pool
 from ..cluster.venue import Spread, Venue, Whole
 from ..config.plan import what_changed
@@ -56,7 +57,10 @@ class Runner:
         """A job's folder is named from its settings alone, so it may hold a run on other data or code."""
         for job in jobs:
             if ((folder := self.path / job.folder) / MANIFEST).exists():
-                _require_same(read_manifest(folder)["digests"], job.labels["digests"], "Choose another output.")
+                manifest, advice = read_manifest(folder), "Choose another output."
+                if (then := manifest["versions"]["islands"]) != __version__:
+                    advice += f" Or islands {then} read it differently: see the changelog, and use islands resume."
+                _require_same(manifest["digests"], job.labels["digests"], advice)
 
     def refuse_stale(self, jobs: list[Job], changes: Tree) -> None:
         """Jobs that never began would run today's data and code under the labels of the sweep's."""

@@ -43,11 +43,8 @@ class Mirror:
         own = experiment_id(uri, experiment)
         # A crash may have come between making the run and noting its id.
         found = self.client.search_runs([own], f"tags.`islands.id` = '{manifest['id']}'", max_results=1)
-        run = (
-            found[0]
-            if found
-            else self.client.create_run(own, self.started, {"islands.id": manifest["id"]}, manifest["name"])
-        )
+        tags = {"islands.id": manifest["id"]}
+        run = found[0] if found else self.client.create_run(own, self.started, tags, manifest["name"])
         self.run_id, self.params, self.status = run.info.run_id, set(run.data.params), run.info.status
         self.has_error = "error" in run.data.tags
         self.address = {"uri": redact(uri), "run_id": self.run_id}

@@ -35,19 +35,7 @@ def serve(tracking: Tracking, folder: Path | None, port: int | None) -> int:
         print(f"{redact(uri).rstrip('/')}{page}")
         return 0
     port = _free_port(port)
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "mlflow",
-        "server",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "--workers",
-        "1",
-    ]
+    command = [sys.executable, "-P", "-m", "mlflow", "server", "--host=127.0.0.1", f"--port={port}", "--workers=1"]
     # The address goes by the environment, since anyone on the machine can read a command line.
     environment = quiet_environment() | {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     with Interrupt().listening() as interrupt, tempfile.TemporaryFile("w+") as log:

@@ -70,11 +70,8 @@ class FeatureSelection(Problem):
         names: Literal["first", "last"] | None = None,
         index: bool | None = None,
     ) -> None:
-        table = (
-            _bundled_table()
-            if not path
-            else read_table(existing(path), encoding, DECIMAL_MARKS[decimal], header, names)
-        )
+        mark = DECIMAL_MARKS[decimal]
+        table = read_table(existing(path), encoding, mark, header, names) if path else _bundled_table()
         named = None if target is None else str(target)
         self.design = design_from(table, named, drop or (), keep or (), categorical or (), index)
         self.name, self.criterion, self.notes = table.path.stem, criterion, self.design.notes

@@ -57,10 +57,8 @@ def discard(draft: Draft) -> None:
     for index in range(draft.counts[EDITS]):
         for city in (draft.edits[index, 0], draft.edits[index, 1]):
             position = place_of(draft.places, city)
-            draft.links[city, 0], draft.links[city, 1] = (
-                city_at(draft.tour, position - 1),
-                city_at(draft.tour, position + 1),
-            )
+            draft.links[city, 0] = city_at(draft.tour, position - 1)
+            draft.links[city, 1] = city_at(draft.tour, position + 1)
     draft.counts[EDITS] = 0
 
 

@@ -27,13 +27,9 @@ class OneMax:
 
 def pygmo_rate(problem, generations, seed, **operators):
     population = pygmo.population(problem, POPULATION, seed=seed)
-    return (
-        POPULATION
-        * generations
-        / timed(pygmo.algorithm(pygmo.sga(generations, cr=0.9, param_s=3, seed=seed, **operators)).evolve, population)[
-            0
-        ]
-    )
+    algorithm = pygmo.algorithm(pygmo.sga(generations, cr=0.9, param_s=3, seed=seed, **operators))
+    taken, _ = timed(algorithm.evolve, population)
+    return POPULATION * generations / taken
 
 
 def deap_rate(seed, generations=100):
@@ -59,46 +55,26 @@ def deap_rate(seed, generations=100):
 
 
 def pymoo_rate(seed, generations=50):
-    return (
-        POPULATION
-        * generations
-        / timed(
-            minimize,
-            get_problem("rastrigin", n_var=100),
-            GA(POPULATION, eliminate_duplicates=False),
-            ("n_gen", generations),
-            seed=seed,
-        )[0]
-    )
+    problem, algorithm = get_problem("rastrigin", n_var=100), GA(POPULATION, eliminate_duplicates=False)
+    taken, _ = timed(minimize, problem, algorithm, ("n_gen", generations), seed=seed)
+    return POPULATION * generations / taken
 
 
 def throughput(bench):
     def ours(name, dimensions, crossover, generations):
-        method = {"population": POPULATION, "crossover": crossover}
-        return rates(
-            bench.runs(
-                "function",
-                problem={"name": name, "dimensions": dimensions},
-                algorithm=method,
-                islands=1,
-                stop={"evaluations": POPULATION * generations},
-            )
-        )
+        problem = {"name": name, "dimensions": dimensions}
+        method, stop = {"population": POPULATION, "crossover": crossover}, {"evaluations": POPULATION * generations}
+        return rates(bench.runs("function", problem=problem, algorithm=method, islands=1, stop=stop))
 
+    on_bits = {"m": 1 / BITS, "crossover": "single", "mutation": "uniform"}
     peers = {
-        "pygmo": [
-            pygmo_rate(OneMax(), 300, seed, m=1 / BITS, crossover="single", mutation="uniform") for seed in bench.seeds
-        ],
+        "pygmo": [pygmo_rate(OneMax(), 300, seed, **on_bits) for seed in bench.seeds],
         "DEAP": [deap_rate(seed) for seed in bench.seeds],
     }
     versus("OneMax, 1,000 bits", ours("onemax", BITS, "one_point", 300), peers, "evaluations/s", 20)
+    on_reals = {"m": 0.01, "eta_c": 15, "param_m": 20, "crossover": "sbx", "mutation": "polynomial"}
     peers = {
-        "pygmo": [
-            pygmo_rate(
-                pygmo.rastrigin(100), 500, seed, m=0.01, eta_c=15, param_m=20, crossover="sbx", mutation="polynomial"
-            )
-            for seed in bench.seeds
-        ],
+        "pygmo": [pygmo_rate(pygmo.rastrigin(100), 500, seed, **on_reals) for seed in bench.seeds],
         "pymoo": [pymoo_rate(seed) for seed in bench.seeds],
     }
     versus("SBX, Rastrigin d=100", ours("rastrigin", 100, "sbx", 500), peers, "evaluations/s", 3)

@@ -56,9 +56,8 @@ def spread(values, digits=3):
     def text(value):
         return f"{float(f'{value:.{digits}g}'):,.10g}"
 
-    return text(median(values)) + (
-        f" ({text(min(values))} to {text(max(values))})" if min(values) != max(values) else ""
-    )
+    low, high = min(values), max(values)
+    return text(low) if low == high else f"{text(median(values))} ({text(low)} to {text(high)})"
 
 
 def figure(label, values, unit="", at_least=None, at_most=None, digits=3):

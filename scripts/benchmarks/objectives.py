@@ -79,7 +79,8 @@ def time_to_target(bench):
             for own in ("sade", "de1220", "cmaes")
         }
         versus(name, ours(algorithm=descent, islands=1), peers, "s", 2)
-        figure(f"{name}, islands on default settings", ours(), "s")
+        figure(f"{name}, the default GA on one island", ours(islands=1), "s")
+        figure(f"{name}, the default GA with its two islands on one core", ours(), "s")
         box = [(low, high)] * 30
         scipy = [
             peer_seconds(lambda f, seed=seed, box=box: dual_annealing(f, box, seed=seed), function)

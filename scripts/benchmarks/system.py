@@ -157,12 +157,19 @@ def every_problem(bench):
         )
         return f"table{columns}.csv"
 
+    def objective(size):
+        decorator = f"@islands.objective(islands.Real(-5, 5, size={size}))"
+        body = "def cost(x):\n    return (np.abs(np.cumsum(x - 1)) ** 1.5).sum()"
+        Path(f"own{size}.py").write_text(f"import islands\nimport numpy as np\n{decorator}\n{body}\n")
+        return f"own{size}.py:cost"
+
     sizes = {
         "tsp": ("cities", 700, 7000),
         "maxcut": ("nodes", 1500, 15_000),
         "function": ("dimensions", 40, 400),
         "image": ("size", 300, 950),
         "features": ("path", table(60), table(600)),
+        "custom": ("source", objective(12), objective(120)),
     }
     for kind, (key, *values) in sizes.items():
         for algorithm in ("ga", "annealing", "tempering", "hybrid"):

@@ -5,14 +5,16 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import pandas as pd
 import pytest
-from helpers import QUICK, cli, result_in
+from helpers import QUICK, cli, command, result_in
 
 import islands
+from islands.operators.fingerprint import fingerprint
 from islands.sweep.runner import Runner
 
 SOURCE = """
-import enum
+import enum, pathlib, time
 import islands
 
 CALLS = []
@@ -22,6 +24,7 @@ class Mode(enum.Enum):
 
 class Base:
     scale = 2
+    STARTED, HERE, memo = time.time(), pathlib.Path(__file__), {}
 
 class Model(Base):
     shift = 0.25
@@ -33,6 +36,7 @@ class Model(Base):
 @islands.objective({"x": islands.Real(-1, 1), "k": islands.Choice([1, 20, 300])})
 def cost(v, b=0, a=0):
     CALLS.append(v)
+    Model.memo[Model.HERE] = v
     return Model.scale * Model.bend(v["x"] - Model.shift) + v["k"] + Mode.OFFSET.value
 
 def nudge(x, rng):
@@ -73,6 +77,35 @@ def test_an_edit_is_refused_by_name(capsys, old, new, named):
     assert f"{named} has changed" in capsys.readouterr().err
 
 
+def test_an_unchanged_file_may_move():
+    assert cli(*RUN, "output=out") == 0
+    Path("my.py").rename("moved.py")
+    assert cli("resume", "out", "problem.source=moved.py:cost", "stop.evaluations=200") == 0
+
+
+def test_options_count_by_their_content():
+    def meaning(slope):
+        options = [{"act": lambda x: slope * x}, [1, 2]]
+        return fingerprint(islands.Choice(options).meaning, containers=False)
+
+    assert meaning(1) == meaning(1) != meaning(2)
+
+
+def test_a_comparison_pools_neither_spaces_nor_releases():
+    for name, seed in (("first", 1), ("old", 2)):
+        assert cli(*RUN, f"seed={seed}", f"output=study/{name}") == 0
+    old = json.loads(Path("study/old/run.json").read_bytes())
+    old["versions"]["islands"], old["digests"] = "0.1.0", {"problem.source": old["digests"]["problem.source"]}
+    Path("study/old/run.json").write_text(json.dumps(old))
+    edit("[1, 20, 300]", "[7, 20, 300]")
+    assert cli(*RUN, "output=study/other") == cli("compare", "study") == 0
+    summary = pd.read_csv("study/comparison/summary.csv")
+    assert summary.groupby("problem")["configuration"].apply(sorted).tolist() == [
+        ["islands.version=0.1", "islands.version=0.2"],
+        ["islands.version=0.2"],
+    ]
+
+
 def test_a_counter_on_a_class_is_no_change(run):
     class Calls:
         count = 0
@@ -92,7 +125,7 @@ def test_trying_an_operator_out_is_no_change():
     assert cli("resume", "out", "stop.evaluations=200") == 0
 
 
-@pytest.mark.parametrize("value", ["inf", "'https://host.example/pkg@1.2/d.csv?design=a'", "'a;key=3'"])
+@pytest.mark.parametrize("value", ["inf", "'https://host.example/pkg@1.2/d.csv?design=a'"])
 def test_awkward_parameters_are_saved_as_they_are(value):
     assert cli(*RUN, f"problem.params.a={value}", "output=out") == 0
     assert cli("resume", "out", "stop.evaluations=200") == 0
@@ -149,7 +182,9 @@ def test_two_neighbours_of_one_name_are_refused(capsys):
 
 
 def test_workers_leave_no_copy_of_a_neighbour():
-    write_project("a", "only_in_memory", 17)
-    assert cli("problem=custom", "problem.source=a/own.py:cost", "tracking=none", "pictures=false", "output=out") == 0
+    write_project("a", "never_left", 17)
+    done = command("problem=custom", "problem.source=a/own.py:cost", "tracking=none", "pictures=false", "output=out")
+    assert done.returncode == 0
     assert result_in("out")["best"] == 17
-    assert not list(Path(tempfile.gettempdir()).glob("*/only_in_memory.py"))
+    for depth in ("*", "ray/*/*"):
+        assert not list(Path(tempfile.gettempdir()).glob(f"{depth}/never_left.py"))

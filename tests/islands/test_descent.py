@@ -32,6 +32,7 @@ def test_it_starts_again_when_it_stalls_and_every_call_is_counted():
         (SPACE, {}, [], "descent"),
         ({"x": SPACE, "n": islands.Integer(0, 5)}, {}, ["algorithm.population=30"], "descent"),
         (islands.Integer(0, 5, size=4), {}, [], False),
+        (islands.Integer(0, 5, size=4), {}, ["algorithm.local_search=true"], "descent"),
         (SPACE, {"batch": True}, [], False),
         (SPACE, {"noisy": True}, [], False),
         (SPACE, {"constraints": lambda x: x[0]}, [], False),

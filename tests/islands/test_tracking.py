@@ -135,9 +135,11 @@ def test_the_ui_link_opens_on_curves_grouped_by_configuration():
         ("postgresql://me:p@ss/word@db:5432/runs", "postgresql://db:5432/runs"),
         ("see https://host/path?token=abc&x=1 now", "see https://host/path?token=hidden&x=1 now"),
         ("postgresql://me:pa'ss w@db/runs", "postgresql://db/runs"),
-        ("https://token@host/", "https://host/"),
+        ("https://ab/cd+token@host/", "https://host/"),
+        ("https://me:pa;key=ss@host/?x-sig=1", "https://host/?x-sig=hidden"),
+        ("Server=db;UID=me;PWD=hunter2", "Server=db;UID=me;PWD=hidden"),
         ("mssql+pyodbc:///?odbc_connect=PWD%3Dsecret", "mssql+pyodbc:///?odbc_connect=hidden"),
-        ("https://host/pkg@1.2/d.csv?design=a&sig=b", "https://host/pkg@1.2/d.csv?design=a&sig=hidden"),
+        ("https://a.example/pkg@1.2/d.csv?design=a&sig=b", "https://a.example/pkg@1.2/d.csv?design=a&sig=hidden"),
         ("sqlite:////home/me@lab/mlflow.db", "sqlite:////home/me@lab/mlflow.db"),
     ],
 )
