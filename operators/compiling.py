@@ -169,6 +169,10 @@ class Kernel(CPUDispatcher):
         ]
         return super().get_call_template(tuple(widened), kws)
 
+    def typeof_pyval(self, value: Any) -> Any:
+        with Stopwatch.running():  # its first call imports part of NumPy
+            return super().typeof_pyval(value)
+
     def compile(self, sig: Any) -> Any:
         with global_compiler_lock, Stopwatch.running(), self.store.locks:
             return super().compile(sig)

@@ -130,7 +130,7 @@ class _Walk:
 
     def function(self, function: FunctionType) -> Iterator[str | bytes]:
         code = function.__code__
-        self.assigned_attributes |= _assigned_attributes(code)
+        self.assigned_attributes |= _operands(code, "STORE_ATTR")
         yield from self.pieces((code, function.__defaults__, function.__kwdefaults__, *vars(function).values()))
         names, assigned = outer_names(code)
         self.mentioned.update(names)
@@ -153,10 +153,7 @@ def _is_constant(name: str, value: Any) -> bool:
 @cache
 def outer_names(code: CodeType) -> tuple[tuple[str, ...], frozenset[str]]:
     """The outer names that the code mentions, and those that it assigns."""
-    names, assigned = list(code.co_names), set()
-    for instruction in dis.get_instructions(code):
-        if instruction.opname in ("STORE_GLOBAL", "STORE_DEREF"):
-            assigned.add(instruction.argval)
+    names, assigned = list(code.co_names), _operands(code, "STORE_GLOBAL", "STORE_DEREF")
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             inner_names, inner_assigned = outer_names(constant)
@@ -165,6 +162,8 @@ def outer_names(code: CodeType) -> tuple[tuple[str, ...], frozenset[str]]:
     return tuple(dict.fromkeys(names)), frozenset(assigned)
 
 
-@cache
-def _assigned_attributes(code: CodeType) -> set[str]:
-    return {instruction.argval for instruction in dis.get_instructions(code) if instruction.opname == "STORE_ATTR"}
+def _operands(code: CodeType, *operations: str) -> set[str]:
+    """The names that some operations act on. Most code has none, and disassembling it would slow every start."""
+    if not any(dis.opmap[operation] in code.co_code[::2] for operation in operations):
+        return set()
+    return {instruction.argval for instruction in dis.get_instructions(code) if instruction.opname in operations}

@@ -55,9 +55,8 @@ def find_layout(path: Path, rows: list[Row], header: bool | None, names: str | N
     if not (_is_header(rows[top], rows[top + 1 :]) if header is None else header):
         return Layout(None, top)
     if top + 1 in units:
-        return Layout(
-            rows[top], top + 2, (f"Left out line {top + 2}, as units. If it holds the names, set problem.names=last.",)
-        )
+        note = f"Left out line {top + 2}, as units. If it holds the names, set problem.names=last."
+        return Layout(rows[top], top + 2, (note,))
     if names == "first":
         return Layout(rows[top], max(worded, default=top) + 1)
     doubt = f"The names are from line {top + 1}. If they are on line {best[0] + 1}, set problem.names=first."

@@ -21,6 +21,7 @@ from ..credentials import redact
 from ..operators.errors import InputError, IslandsError
 
 JOIN_SECONDS = 20
+DIRECT_BYTES = 2**22  # migrants up to this size travel with the call, which beats the object store
 
 _STARTED: dict[str, tuple[str, str | None]] = {}  # the settings that each connection was made for
 
@@ -77,6 +78,7 @@ def _embed(settings: Cluster) -> Any:
             logging_level=logging.ERROR,
             configure_logging=False,
             object_store_memory=_store_bytes(),
+            _system_config={"max_direct_call_object_size": DIRECT_BYTES},
         )
     atexit.register(_stop_embedded, ray, ray._private.worker._global_node, os.getpid())
     return ray

@@ -23,11 +23,6 @@ def _apply_penalty(ledger: Ledger, scores: Array, energies: Array) -> None:
         energies[row] = penalised(ledger, scores[row, 0], scores[row, 1])
 
 
-def _middle(values: Array) -> float:
-    """A median, without the 20 ms that np.median's first call spends on imports."""
-    return float(np.sort(values)[len(values) // 2])
-
-
 class Population(Island):
     saved: tuple[str, ...] = (*Island.saved, "brood", "breeder", "survival", "leaving", "spread")
     saved += ("generation", "bred", "scored", "starting", "restarts", "stalled")
@@ -107,7 +102,7 @@ class Population(Island):
         self.survival.populate()
         self._rank()
         finite = self.brood.scores[np.isfinite(self.brood.scores[:, 0]), 0]
-        self.spread = _middle(np.abs(finite - _middle(finite))) if len(finite) else 0.0
+        self.spread = float(np.median(np.abs(finite - np.median(finite)))) if len(finite) else 0.0
         self.starting = False
 
     def _survive(self) -> None:
