@@ -1,5 +1,6 @@
 """Gset graphs, beside dwave-samplers and OpenJij."""
 
+from dataclasses import replace
 from statistics import mean, median
 
 import dimod
@@ -38,6 +39,8 @@ NAMES = ("dwave-samplers", "OpenJij")
 
 
 def annealing(bench, sweeps=20_000):
+    """With four times the seeds, since cuts vary more between seeds than between solvers."""
+    bench = replace(bench, seeds=range(1, 4 * len(bench.seeds) + 1))
     for graph in ("G1", "G22", "G55"):
         path = bench.file(f"gset/{graph}.txt")
         peers = Peers(path)
