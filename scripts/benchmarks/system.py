@@ -108,6 +108,7 @@ def peak_memory(*words):
 
 
 def driver_cost(bench, epochs=300):
+    bench.run("function", cluster=TWO_WORKERS, stop={"epochs": 1})  # so that starting Ray is not counted
     for islands in (16, 64, 256):
         for algorithm in ("ga", "tempering"):
             settings = {
