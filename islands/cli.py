@@ -77,14 +77,15 @@ def _parser(command: str) -> argparse.ArgumentParser:
 
 def _refuse_stray_words(command: str, words: list[str], unknown: list[str]) -> None:
     if unknown:
-        key = unknown[0].lstrip("-").partition("=")[0]
-        hint = f"Settings have no dashes: write {key}=VALUE." if unknown[0].startswith("--") else ""
-        raise InputError(f"{unknown[0].partition('=')[0]} is not an option of islands {command}".strip() + f". {hint}")
+        option = unknown[0].partition("=")[0]
+        if command or not option.startswith("--"):
+            program = f"islands {command}".strip()
+            raise InputError(f"{option} is not an option of {program}. See {program} --help.")
+        raise InputError(f"{option} is not an option. Settings have no dashes: write {option[2:]}=VALUE.")
     if not command and words and words[0].isalpha() and not Path(words[0]).is_file():
-        hint = (
-            "A run takes settings alone, such as problem=tsp." if words[0] == "run" else suggestion(words[0], ACTIONS)
-        )
-        raise InputError(f"There is no action '{words[0]}'. {hint}")
+        if words[0] == "run":
+            raise InputError("There is no action 'run'. A run takes settings alone, such as problem=tsp.")
+        raise InputError(f"There is no action '{words[0]}'. {suggestion(words[0], ACTIONS)}")
 
 
 def entry() -> int:

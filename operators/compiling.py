@@ -95,8 +95,11 @@ class CallSite:
         self.run: Function = self._first_run
 
     def _first_run(self, *args: Any) -> Any:
-        self.run = compile_for(self.function, *args)
+        self.run = self._entry(*args)
         return self.run(*args)
+
+    def _entry(self, *args: Any) -> Function:
+        return compile_for(self.function, *args)
 
 
 def cache_folder() -> Path:

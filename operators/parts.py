@@ -13,7 +13,7 @@ from typing import Any
 
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
-from .compiling import F, Function, Kernel, compile_for, compiled, inline
+from .compiling import CallSite, F, Function, Kernel, compiled, inline
 from .errors import InputError, suggestion
 
 COMPILE_ERRORS = (NumbaError, UnsupportedBytecodeError)
@@ -56,27 +56,26 @@ def instantiate(part: Function, available: Mapping[str, Any]) -> Any:
     return part(*arguments(part, 0, available)) if isinstance(part, type) else part
 
 
-class Loop:
-    """A loop built around some parts, for one call site. It is compiled if they can be, and plain Python if not."""
+class Loop(CallSite):
+    """A loop built around some parts. It is compiled if they can be, and plain Python if not."""
 
     def __init__(self, factory: Function, *parts: Any) -> None:
         self.plain: Function = factory(*parts)
-        self.run = self.plain
         self.users = [part for part in parts if callable(part) and not isinstance(part, Kernel)]
         if all(isinstance(getattr(part, "py_func", part), FunctionType) for part in self.users):
-            self.compiled = specialised(factory, *[compiled(part) if callable(part) else part for part in parts])
-            self.run = self._first_run
+            super().__init__(specialised(factory, *[compiled(part) if callable(part) else part for part in parts]))
+        else:
+            self.run = self.plain
 
-    def _first_run(self, *args: Any) -> Any:
+    def _entry(self, *args: Any) -> Function:
         try:
-            self.run = compile_for(self.compiled, *args)
+            return super()._entry(*args)
         except COMPILE_ERRORS:
             if not self.users:
                 raise
             names = ", ".join(part.__name__ for part in self.users)
             warnings.warn(f"Numba cannot compile {names}, so it runs as plain Python.", stacklevel=1)
-            self.run = self.plain
-        return self.run(*args)
+            return self.plain
 
 
 @cache

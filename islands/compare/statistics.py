@@ -60,7 +60,10 @@ def choose_target(trials: list[Trial], gap: float | None) -> float:
 
 
 def summaries(trials: list[Trial], target: float) -> list[Summary]:
-    """Best first. Runs rank by their final value, and equal values by their evaluations to the target."""
+    """Best first: by median value, then by success, then by the median place of their runs.
+
+    Runs are placed by their final value, and equal values by their evaluations to the target.
+    """
     done = [trial for trial in trials if trial.result]
     keys = [_merit(trial, target) for trial in done]
     order = {key: place for place, key in enumerate(sorted(set(keys)))}
@@ -72,7 +75,8 @@ def summaries(trials: list[Trial], target: float) -> list[Summary]:
             places[name] = own
             _measure(rows[-1], [trial for trial in group if trial.result], target)
     measured = [row for row in rows if row.configuration in places]
-    ranks = stats.rankdata([np.median(places[row.configuration]) for row in measured])
+    merits = [(done[0].sign * row.median, -row.success, np.median(places[row.configuration])) for row in measured]
+    ranks = stats.rankdata([sorted(merits).index(merit) for merit in merits])
     for row, rank in zip(measured, ranks, strict=True):
         row.rank = float(rank)
     measured.sort(key=lambda row: row.rank)

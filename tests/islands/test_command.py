@@ -47,6 +47,7 @@ MISTAKES = [
     ("comapre study", "Did you mean compare?"),
     ("run seed=1", "A run takes settings alone"),
     ("--seed 1", "write seed=VALUE"),
+    ("compare study --targt 3", "See islands compare --help"),
     ("seconds=3", "Did you mean stop.seconds?"),
     ("stop.evaluations=10,000", "write stop.evaluations=10000"),
     ("problem=rastrigin", "problem=function problem.name=rastrigin"),
