@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 from .config.compose import default_composer
 from .config.library import Library, being_loaded
 from .config.plan import Plan, make_plan
+from .config.starts import as_setting
 from .config.tree import Tree, assign, flatten
 from .credentials import redact
 from .display import Display
@@ -17,7 +19,6 @@ from .interrupt import Interrupt
 from .launch import launch, new_folder, reopen
 from .operators.errors import InputError
 from .problems.custom import Objective
-from .record.files import plain
 from .record.folder import Folder
 from .record.result import Result
 
@@ -55,6 +56,9 @@ def _launch(plan: Plan, folder: Folder, progress: bool, started: float) -> Resul
     display = Display()
     with Interrupt().listening() as interrupt, display.shown() if progress else nullcontext():
         result = launch(plan, folder, display, interrupt, started)
+    for note in result.notes if result else ():
+        if note.startswith("Warning: "):
+            warnings.warn(note.removeprefix("Warning: "), stacklevel=3)
     if interrupt.asked:
         display.note(f"Interrupted. Continue with: islands.resume({str(folder.path)!r}, ...)")
     interrupt.pass_on_termination()
@@ -64,25 +68,30 @@ def _launch(plan: Plan, folder: Folder, progress: bool, started: float) -> Resul
 
 
 def _split(objective: Any, settings: Mapping[str, Any], library: Library) -> tuple[dict[str, str], Tree]:
-    """Config groups, and values by dotted key."""
-    composer = default_composer()
+    """Config groups, and the other settings. None, like an empty section, changes nothing."""
+    composer, is_own = default_composer(), objective is not None and not isinstance(objective, str)
+    if is_own and not isinstance(objective, Objective):
+        raise InputError("The objective has no search space. Decorate it with @islands.objective(...).")
     tree: Tree = {}
-    groups = {"problem": objective} if isinstance(objective, str) else {}
-    if objective is not None and not isinstance(objective, str):
-        if not isinstance(objective, Objective):
-            raise InputError("The objective has no search space. Decorate it with @islands.objective(...).")
-        groups["problem"], tree["problem"] = "custom", {"source": library.stow(objective)}
+    groups, source = {}, library.stow(objective) if is_own else None
     for key, value in settings.items():
+        key = "problem.params" if key == "params" else key
         if isinstance(value, str) and composer.options(key):
             groups[key] = value
-        else:
-            key = "problem.params" if key == "params" else key.replace("/", ".")
-            stored = _as_start(value) if key == "start" else library.stow(value, key.startswith("problem.params"))
-            assign(tree, key, stored)
+        elif key == "start" and value is not None:
+            tree[key] = as_setting(value, objective.space if is_own else None)
+        elif value is not None or ("." in key and key != "problem.params"):
+            assign(tree, key.replace("/", "."), library.stow(value, key))
+    if objective is not None:
+        name, section = "custom" if is_own else objective, tree.get("problem")
+        if (other := groups.get("problem", name)) != name:
+            raise InputError(f"problem={other!r} contradicts the objective that was passed. Leave one out.")
+        if isinstance(section, dict) and section.get("kind") not in (
+            None,
+            composer.compose({"problem": name}, {})["problem"]["kind"],
+        ):
+            raise InputError(f"problem.kind={section['kind']!r} contradicts the objective that was passed.")
+        groups = {"problem": name} | groups
+    if is_own:
+        assign(tree, "problem.source", source)
     return groups, tree
-
-
-def _as_start(value: Any) -> Any:
-    if isinstance(value, Result):
-        return str(value.folder)
-    return str(value) if isinstance(value, str | os.PathLike) else plain(value)

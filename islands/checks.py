@@ -10,7 +10,7 @@ import numpy as np
 
 from .operators.compiling import Array, Function
 from .operators.moves import Move, Walker
-from .operators.parts import arguments, instantiate
+from .operators.parts import arguments, instantiate, name_of
 from .operators.streams import stream
 from .problems.base import Problem
 from .problems.custom import CustomProblem, Objective
@@ -117,7 +117,7 @@ def _check_variation(bench: _Bench, part: Function, parents: int, trials: int) -
         children = [genes.copy() for genes in before]
         bench.call(operator, *children, bench.rng)
         for child in children:
-            bench.require_valid(child, part.__name__, before)
+            bench.require_valid(child, name_of(part), before)
         changed |= not np.array_equal(before, children)
     if not changed:
-        raise AssertionError(f"{part.__name__} changed nothing. It must work in place; what it returns is not used.")
+        raise AssertionError(f"{name_of(part)} changed nothing. It must work in place; what it returns is not used.")

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from . import __version__
-from .credentials import redact
+from .credentials import redact_message
 from .operators.errors import InputError, IslandsError, suggestion
 
 # Each action's arguments, what it does, and the settings that it takes.
@@ -111,7 +111,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except IslandsError as error:
         from .display import printable
 
-        print(f"islands: {printable(redact(str(error)))}", file=sys.stderr)
+        print(f"islands: {printable(redact_message(str(error)))}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         return 130

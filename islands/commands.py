@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .config.compose import Composer
+from .config.environment import resolve_environment
 from .config.schema import Tracking, validate
 from .config.tree import Tree, flatten
 from .credentials import redact
@@ -28,7 +29,7 @@ def start(options: Namespace) -> int:
     if for_hydra := composer.split(options.overrides).hydra:
         raise InputError(f"{for_hydra[0]} has no effect on a single run. Its folder is set by output=DIR.")
     tree = composer.compose(fixed.groups, fixed.values)
-    validate(tree)  # before the slow imports
+    validate(resolve_environment(tree)[0])  # before the slow imports
     from .config.plan import make_plan
     from .launch import new_folder
 
@@ -36,7 +37,7 @@ def start(options: Namespace) -> int:
     if options.cfg:
         from .record.folder import config_text
 
-        print(config_text(plan.config), end="")
+        print(config_text(plan), end="")
         return 0
     labels = {"groups": fixed.groups, "settings": redact(flatten(fixed.values))}
     return _run(plan, new_folder(plan, labels), options.started)
@@ -85,17 +86,18 @@ def run_folders(path: Path) -> list[Path]:
 
 def _tracking(overrides: list[str], folder: Path | None, required: bool = True) -> Tracking:
     """The store that the overrides name, or else the one that a folder's runs used."""
-    from .record.folder import read_config
+    from .record.folder import stored_settings
 
     changes = _changes(overrides) if overrides else {}
     for key in changes:
         if not key.startswith("tracking."):
             raise InputError(f"{key} has no effect here; only tracking settings do.")
-    saved = read_config(run_folders(folder)[0])["tracking"] if folder else {}
+    saved = stored_settings(run_folders(folder)[0])["tracking"] if folder else {}
     chosen = {key.partition(".")[2]: value for key, value in changes.items()}
     if chosen.get("name") == "none":
         return Tracking(name="none")
-    return validate({"tracking": saved | ({"name": "mlflow"} if required or chosen else {}) | chosen}).tracking
+    tree = {"tracking": saved | ({"name": "mlflow"} if required or chosen else {}) | chosen}
+    return validate(resolve_environment(tree)[0]).tracking
 
 
 def upload(options: Namespace) -> int:
@@ -105,7 +107,7 @@ def upload(options: Namespace) -> int:
     tracking = _tracking(options.overrides, options.folder)
     for folder in folders:
         UPLOADER.send(folder, tracking, final=True)
-    errors = UPLOADER.wait()
+    errors = UPLOADER.wait(folders)
     print(f"{len(folders) - len(errors)} of {len(folders)} runs are whole in MLflow.")
     for folder_name, cause in list(errors.items())[:3]:
         print(f"{folder_name}: {cause}")

@@ -9,10 +9,26 @@ _SECRET_WORD = r"password|passwd|pwd|token|secret|key|signature|(?<![a-z])sig|cr
 _SECRET = re.compile(rf"(?i)([?&;][\w.-]*(?:{_SECRET_WORD})[\w.-]*=)[^&;\s\"]+")
 
 
-def redact(value: Any, prune: bool = False) -> Any:
-    """Text, or a tree of it, without the credentials of any URI. `prune` also drops empty sections."""
+SHORTEST_SECRET = 4  # anything shorter would match all over a message
+WITHHELD: dict[str, str] = {}
+
+
+def redact(value: Any) -> Any:
+    """Text, or a tree of it, without the credentials of any URI."""
     if isinstance(value, dict):
-        return {key: own for key, item in value.items() if (own := redact(item, prune)) != {} or not prune}
+        return {key: redact(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [redact(item, prune) for item in value]
+        return [redact(item) for item in value]
     return _SECRET.sub(r"\1hidden", _USER.sub("", value)) if isinstance(value, str) else value
+
+
+def withhold(secret: str, stand_in: str) -> None:
+    if len(secret) >= SHORTEST_SECRET:
+        WITHHELD[secret] = stand_in
+
+
+def redact_message(text: str) -> str:
+    """Also without the values that settings took from the environment, which an exception may quote."""
+    for secret in sorted(WITHHELD, key=len, reverse=True):
+        text = text.replace(secret, WITHHELD[secret])
+    return redact(text)

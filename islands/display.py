@@ -9,11 +9,13 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from .operators.compiling import is_compiling
+from .operators.plain import plain
 from .problems.text import counted
 
 if TYPE_CHECKING:
     from .config.plan import Plan
     from .driver.search import Standing
+    from .problems.base import Problem
     from .record.result import Result
 
 PLAIN_SECONDS = 5.0
@@ -98,7 +100,7 @@ class Display:
 
 def summary(plan: "Plan", result: "Result") -> str:
     config, problem = plan.config, plan.problem
-    rows = [("best", f"{result.best:.10g} ({problem.unit}, {'maximised' if result.sense == 'max' else 'minimised'})")]
+    rows = _headline(problem, result)
     if not result.feasible:
         rows.append(("infeasible", f"the constraints are broken by {result.violation:.6g}"))
     if result.gap is not None:
@@ -117,9 +119,28 @@ def summary(plan: "Plan", result: "Result") -> str:
     return printable("\n".join([title, *(f"  {name:<12} {text}" for name, text in rows), *result.notes]))
 
 
-def _shortened(solution: object) -> str:
-    from .record.files import plain
+def _headline(problem: "Problem", result: "Result") -> list[tuple[str, str]]:
+    meaning = f"{problem.unit}, {'maximised' if result.sense == 'max' else 'minimised'}"
+    if result.standard_error is not None:
+        mean = f"{result.best:.6g} ± {result.standard_error:.2g}"
+        return [
+            ("best", f"{mean} ({meaning}; the mean of {result.details['repeats']} fresh calls, and its standard error)")
+        ]
+    if not problem.flatters:
+        return [("best", f"{result.best:.10g} ({meaning})")]
+    nested = result.details.get("nested", {"fault": "it was not run"})
+    estimate = (
+        f"none: {nested['fault']}"
+        if "fault" in nested
+        else (
+            f"{nested['value']:.4g} ± {nested['error']:.2g} ({nested['scoring']} on rows that the selection never saw, "
+            "by nested cross-validation)"
+        )
+    )
+    return [("estimate", estimate), ("searched", f"{result.best:.10g} ({meaning}; too hopeful for new data)")]
 
+
+def _shortened(solution: object) -> str:
     whole = _as_text(plain(solution))
     return whole if len(whole) <= 200 else f"{whole[:60].rpartition(', ')[0]}, ... (see result.json)"
 

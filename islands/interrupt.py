@@ -1,5 +1,6 @@
 """Ctrl-C and SIGTERM: finish the slice and save, or give the slice up if it takes too long."""
 
+import os
 import signal
 import threading
 import time
@@ -8,9 +9,13 @@ from contextlib import contextmanager
 from typing import Any
 
 GRACE_SECONDS = 1.0
+SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+_FOR_CHILDREN: dict[int, Any] = {}  # the handlers that a forked process gets in the place of ours
+_FORKING = threading.local()
 
 
-class Abandoned(BaseException):
+class Abandoned(KeyboardInterrupt):
     """The work in hand was given up; the last checkpoint stands."""
 
 
@@ -26,16 +31,24 @@ class Interrupt:
 
     @contextmanager
     def listening(self) -> Iterator["Interrupt"]:
-        numbers = (signal.SIGINT, signal.SIGTERM) if _in_main_thread() else ()
-        before = {number: signal.signal(number, self._receive) for number in numbers}
+        numbers = SIGNALS if _in_main_thread() else ()
+        before = {number: signal.signal(number, self._receive) or signal.SIG_DFL for number in numbers}
+        added = [number for number in numbers if _FOR_CHILDREN.setdefault(number, before[number]) is before[number]]
         try:
             yield self
         finally:
+            for number in added:
+                _FOR_CHILDREN.pop(number, None)
             if self._timer:
                 self._timer.cancel()
                 self._timer.join()
             for number, handler in before.items():
-                signal.signal(number, signal.SIG_DFL if handler is None else handler)
+                signal.signal(number, handler)
+
+    def ask(self) -> None:
+        """For a KeyboardInterrupt that was raised, which is taken as Ctrl-C."""
+        if not self.asked:
+            self.number, self.asked_at = signal.SIGINT, time.monotonic()
 
     def _receive(self, number: int, frame: Any) -> None:
         if not self.asked:
@@ -71,3 +84,26 @@ class Interrupt:
 
 def _in_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
+
+
+def let_children_be_terminated() -> None:
+    """For a process whose handler of SIGTERM is a library's, as in a Ray worker."""
+    _FOR_CHILDREN[signal.SIGTERM] = signal.SIG_DFL
+
+
+def _hold_signals() -> None:
+    """A pool may terminate a child at once, before that has its own handlers."""
+    _FORKING.mask = signal.pthread_sigmask(signal.SIG_BLOCK, _FOR_CHILDREN)
+
+
+def _release_signals() -> None:
+    signal.pthread_sigmask(signal.SIG_SETMASK, _FORKING.mask)
+
+
+def _reset_handlers() -> None:
+    while _FOR_CHILDREN:
+        signal.signal(*_FOR_CHILDREN.popitem())
+    _release_signals()
+
+
+os.register_at_fork(before=_hold_signals, after_in_parent=_release_signals, after_in_child=_reset_handlers)

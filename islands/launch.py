@@ -2,22 +2,27 @@
 
 import copy
 import platform
+import shlex
+from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Any
 
 from .cluster.pool import Pool
 from .cluster.shipping import pack
 from .cluster.venue import Spread, Venue
+from .config.environment import has_reference, resolve_environment
 from .config.library import Library
-from .config.plan import Plan, make_plan, what_changed, with_absolute_paths
+from .config.plan import Plan, with_absolute_paths
+from .config.schema import validate
 from .config.tree import Tree, assign, flatten
 from .credentials import redact
 from .display import Display
 from .interrupt import Interrupt
 from .operators.errors import InputError
 from .record.files import CHANGEABLE, file_name, is_changeable
-from .record.folder import Folder, fresh_path, read_config, read_manifest, refuse_if_used, without_secrets
-from .record.migrations import as_begun
+from .record.folder import Folder, fresh_path, read_manifest, refuse_if_used, stored_settings
+from .record.migrations import BOOLEANS, as_begun, counts_true_as_broken, stored_plan
 from .record.result import Result
 from .run import Run
 from .tracking.address import tracking_uri
@@ -52,83 +57,90 @@ def reopen(path: Path, changes: Tree, library: Library | None = None) -> tuple[P
     with ExitStack() as on_failure:
         folder = on_failure.enter_context(closing(Folder(path)))
         manifest = folder.manifest = read_manifest(path)
-        tree = with_changes(
-            as_begun(read_config(path) if manifest["planned"] else manifest["given"], manifest), changes
-        )
-        plan = make_plan(tree, library)
-        if key := what_changed(manifest["digests"], plan.digests()):
-            named = f"{key} ({flatten(tree)[key]})" if key in flatten(tree) else key
-            raise InputError(f"Cannot resume: {named} has changed since the run began.{_hint(key, plan, manifest)}")
+        plan = changed_plan(path, manifest, changes, library)
         _check_before_launch(plan)
-        folder.write_config(plan.config)
-        given = manifest["given"] if manifest["planned"] else without_secrets(plan.given)
-        settings = manifest["settings"] | {
-            key: value for key, value in flatten(changes).items() if key.startswith("stop.")
-        }
-        folder.update(status="running", error=None, resumed=True, given=given, settings=settings)
+        stop = {key: value for key, value in flatten(changes).items() if key.startswith("stop.")}
+        updates = {"settings": manifest["settings"] | stop}
+        if not manifest["planned"]:
+            updates |= {"given": plan.saved(plan.given), BOOLEANS: counts_true_as_broken(manifest)}
+        folder.reopen(plan, **updates)
         on_failure.pop_all()
     return plan, folder
+
+
+def changed_plan(path: Path, manifest: Tree, changes: Tree, library: Library | None = None) -> Plan:
+    tree = with_changes(as_begun(stored_settings(path), manifest), changes, as_begun(manifest["given"], manifest))
+    plan, key = stored_plan(tree, manifest, library)
+    if key:
+        named = f"{key} ({flatten(tree)[key]})" if key in flatten(tree) else key
+        raise InputError(f"Cannot resume: {named} has changed since the run began.{_hint(key, plan, manifest)}")
+    return plan
 
 
 def _hint(key: str, plan: Plan, manifest: Tree) -> str:
     """Why something may only seem to have changed."""
     if key == "problem.params":
-        return " What looks like a credential is not saved, so give such a parameter again."
+        return " Credentials, values from the environment and Python objects are not saved, so give them again."
     # Code is compared as bytecode, which differs between versions of Python.
     then = manifest["versions"]["python"].rpartition(".")[0]
     differs = plan.library.objects and then != platform.python_version().rpartition(".")[0]
     return f" Or it only seems so: resume with Python {then}, which it began with." if differs else ""
 
 
-def with_changes(tree: Tree, changes: Tree) -> Tree:
+def with_changes(tree: Tree, changes: Tree, given: Tree | None = None) -> Tree:
+    """A stored config with new settings. One that steers the search may only repeat it, or what was `given` for it."""
     tree, saved = copy.deepcopy(tree), flatten(tree)
     changed: Tree = {}
     for key, value in changes.items():
         assign(changed, key, value)
     for section in ("cluster", "tracking"):
-        if changed.get(section, {}).get("name") not in (None, tree[section]["name"]):
+        if (changed.get(section) or {}).get("name") not in (None, tree[section]["name"]):
             tree[section] = {}  # the old choice's keys may not apply
     new = flatten(with_absolute_paths(changed))
     for key, value in (dict.fromkeys(key for key, value in changes.items() if value is None) | new).items():
-        if not is_changeable(key) and redact(value) != redact(saved.get(key)):
+        # Credentials and values from the environment are not saved, so they may be given again.
+        if is_changeable(key) or has_reference(saved.get(key)) or redact(value) == redact(saved.get(key)):
+            assign(tree, key, value)
+        elif key != "output" and not any(_repeats(own, key, value) for own in (tree, given) if own):
+            stored = saved.get(key, saved.get(f"{key}.name", "no such setting"))
             raise InputError(
-                f"Cannot resume with {key}={redact(value)}: the run has {saved.get(key, 'no such setting')}. "
+                f"Cannot resume with {key}={redact(value)}: the run has {stored}. "
                 f"Only these may change: {', '.join(CHANGEABLE)}."
             )
-        assign(tree, key, value)
     return tree
+
+
+def _repeats(tree: Tree, key: str, value: Any) -> bool:
+    """Whether a setting would change nothing, however it is spelled."""
+    assign(changed := copy.deepcopy(tree), key, value)
+    try:
+        before, after = (validate(resolve_environment(own)[0]).given() for own in (tree, changed))
+    except InputError:
+        return False
+    return redact(before) == redact(after)
 
 
 def launch(plan: Plan, folder: Folder, display: Display, interrupt: Interrupt, started: float) -> Result | None:
     with ExitStack() as stack:
         stack.callback(folder.close)
         UPLOADER.warn = display.note
-        stack.callback(finish_uploads, display, interrupt)
+        stack.callback(finish_uploads, [folder.path], display, interrupt)
         with UPLOADER.watching(folder.path, plan.config.tracking, at_once=True):
-            run = Run(plan, folder, _venue(plan, folder, display, interrupt, stack), display, interrupt, started)
+            venue = Venue()
+            if plan.config.cluster.name != "inline":
+                pool = stack.enter_context(closing(Pool(plan.config.cluster, interrupt, display.note)))
+                venue = Spread(pool, plan.islands, is_alone=True)
+            run = Run(plan, folder, venue, display, interrupt, started)
             result = run.execute()
     if result:
         result.mlflow = run.recorder.mirror_address()
     return result
 
 
-def _venue(plan: Plan, folder: Folder, display: Display, interrupt: Interrupt, stack: ExitStack) -> Venue:
-    cluster, islands = plan.config.cluster, plan.islands
-    if cluster.name == "inline":
-        return Venue()
-    try:
-        pool = stack.enter_context(closing(Pool(cluster, interrupt, display.note)))
-        pool.want(islands)
-    except Exception as error:
-        folder.update(status="failed", error=redact(str(error)))
-        raise
-    return Spread(pool, islands)
-
-
-def finish_uploads(display: Display, interrupt: Interrupt) -> None:
-    if errors := UPLOADER.wait(lambda: interrupt.asked):
+def finish_uploads(folders: Iterable[Path], display: Display, interrupt: Interrupt) -> None:
+    if errors := UPLOADER.wait(folders, lambda: interrupt.asked):
         folder, cause = next(iter(errors.items()))
-        whole = folder if len(errors) == 1 else Path(folder).parent
+        whole = shlex.quote(folder if len(errors) == 1 else str(Path(folder).parent))
         display.note(
             f"MLflow is incomplete: {cause}\nThe folder has the full record. Send the rest with: islands upload {whole}"
         )

@@ -6,27 +6,33 @@ import time
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from .cluster.pool import WorkerLostError
 from .cluster.venue import Searching, Venue
 from .config.plan import Plan
 from .config.schema import Stop
 from .config.settle import is_timed, needs_pilot
-from .credentials import redact
+from .credentials import redact_message
 from .display import Display
-from .driver.search import Standing, Update, no_number
-from .interrupt import Abandoned, Interrupt
+from .driver.recount import MOST_CANDIDATES, Recount, Recounter, reserve
+from .driver.search import Standing, Update, history_row, no_number
+from .driver.stopping import UNLIMITED
+from .interrupt import Interrupt
 from .kinds.host import UnattributedError
+from .nested import nested_estimate
 from .operators.compiling import clock
-from .operators.errors import IslandsError
+from .operators.errors import InputError, IslandsError
 from .operators.state import State
 from .record.checkpoint import CheckpointTimer, read_checkpoint
 from .record.files import CHECKPOINT
 from .record.folder import Folder
 from .record.recorder import Recorder
 from .record.result import Result
+from .sweep.gate import Gate
+from .trust import ChangedObjectiveError, require_same_objective, saved_standing, typical_value
 
-SLICE_SECONDS = 0.25
+SLICE_SECONDS = QUICK_SECONDS = 0.25
 PILOT_SHARE, LONGEST_PILOT = 0.03, 5.0
 HORIZON_SHARE = 0.9  # of the time: a schedule that ends early loses less than one that is cut off
 # Of workers, with no progress between them. A user's objective is a likely cause, so it gets fewer tries.
@@ -36,29 +42,44 @@ DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
 
 class Run:
     def __init__(
-        self, plan: Plan, folder: Folder, venue: Venue, display: Display, interrupt: Interrupt, started: float
+        self,
+        plan: Plan,
+        folder: Folder,
+        venue: Venue,
+        display: Display,
+        interrupt: Interrupt,
+        started: float,
+        gate: Gate | None = None,
     ) -> None:
         self.plan, self.folder, self.venue, self.display, self.interrupt = plan, folder, venue, display, interrupt
-        self.recorder, self.started = Recorder(folder, display.note), started
+        self.recorder, self.started, self.gate = Recorder(folder, display.note), started, gate or Gate()
         self.standing = Standing()
         self.snapshot: State | None = None
-        self.kept_log: dict[str, int] = {}  # the journals' lengths after the pilot
+        self.is_trusted = True  # whether the objective is known to give what the snapshot says
+        self.recount: Recount | None = None
+        self.details: dict[str, Any] = {}
         self.start_up = 0.0, 0.0  # the evaluations and seconds at the end of epoch 0
         self.losses, self.lost_at, self.guarded = 0, -1, False
 
     def execute(self) -> Result | None:
         """None if it was interrupted before it had any solution."""
         try:
-            with suppress(Abandoned):
+            try:
                 self._search()
+            except KeyboardInterrupt:
+                self.interrupt.ask()
+                self.standing.stopped_by = None
             self.standing.stopped_by = self.standing.stopped_by or "interrupted"
             if self.standing.best.genes is None and self.standing.stopped_by != "interrupted":
                 raise no_number(self.standing, self.plan.problem.constrained)
             return self._finish("interrupted" if self.standing.stopped_by == "interrupted" else "finished")
+        except ChangedObjectiveError as error:
+            self.folder.undo_reopening()
+            raise InputError(f"Cannot resume: {error}") from None
         except Exception as error:
             self.standing.stopped_by = "error"
             with suppress(OSError):
-                self._finish("failed", redact(str(error)))
+                self._finish("failed", redact_message(str(error)))
             if isinstance(error, OSError) and self._is_own_write(error):
                 raise IslandsError(self._disk_message(error)) from None
             raise
@@ -77,14 +98,15 @@ class Run:
         result = None
         try:
             if self.standing.best.genes is not None:
-                result = self.recorder.write_result(self.plan, self.standing, self.started)
+                result = self.recorder.write_result(self.plan, self.standing, self.started, self.recount, self.details)
         finally:
             if result or status != "finished":
                 seconds = self.folder.manifest.get("seconds", 0) + time.time() - self.started
-                self.folder.update(status=status, error=error, seconds=seconds)
+                self.folder.update(status=status, error=error, seconds=seconds, ended=time.time())
         return result
 
     def _search(self) -> None:
+        self.venue.start()
         started = clock()
         self.plan.prepare()
         before = Standing(seconds=clock() - started)
@@ -95,14 +117,21 @@ class Run:
                 self.plan = self.plan.with_horizon(math.ceil(self.plan.horizon * share))
                 if needs_pilot(self.plan.config, self.plan.problem):
                     before = self._pilot(before)
-            self.folder.write_config(self.plan.config)
+            self.folder.write_config(self.plan)
             self.folder.update(planned=True)
+            self.interrupt.abandon_if_asked()
         else:
             self._load_checkpoint()
+        if self.snapshot and not self.snapshot["search"]:
+            before = saved_standing(self.snapshot)
         self._drive(self.plan, before)
+        if self.standing.stopped_by and self.standing.best.genes is not None and self.plan.problem.outer_folds:
+            self.display.line = "searching within each fold, for the nested estimate"
+            self.details = {"nested": nested_estimate(self.plan, self.standing.evaluations, self.venue, self.interrupt)}
 
     def _load_checkpoint(self) -> None:
         self.snapshot, damaged = read_checkpoint(self.folder.path)
+        self.is_trusted = not self.snapshot
         for name in damaged:
             self.recorder.event(
                 f"{name} is damaged; going on from {'the checkpoint before it' if self.snapshot else 'the start'}."
@@ -119,15 +148,19 @@ class Run:
         limit = before.seconds + 2 * seconds
         pilot.config.horizon, pilot.config.algorithm.polish = nominal, None
         pilot.config.stop = Stop(seconds=limit, evaluations=nominal, target=config.stop.target, gap=config.stop.gap)
-        self._drive(pilot, before)
+        try:
+            self._drive(pilot, before)
+        except KeyboardInterrupt:  # what it has measured so far will do
+            self.interrupt.ask()
         done = self.standing = replace(self.standing, stopped_by=None)
-        self.interrupt.abandon_if_asked()
+        if not done.evaluations:
+            self.interrupt.abandon_if_asked()
         # Starting the islands is done once, so it is left out of the rate if there is anything else to go by.
         evaluations, since = self.start_up if 0 < 2 * self.start_up[0] < done.evaluations else (0, before.seconds)
         rate = (done.evaluations - evaluations) / max(done.seconds - since, 1e-6)
         left = budget * config.search_share - done.seconds
         self.plan = self.plan.with_horizon(max(1, math.ceil(rate * left * HORIZON_SHARE)))
-        self.kept_log = self.recorder.lengths()
+        self.snapshot = self.recorder.checkpoint({"search": None, "before": done.save()})
         return done
 
     def _drive(self, plan: Plan, before: Standing) -> None:
@@ -137,11 +170,10 @@ class Run:
                 with self.interrupt.abandonable():
                     search = self.venue.open(replace(plan, guarded=self.guarded), before)
                 with closing(search):
-                    self.recorder.rewind(self.snapshot["lengths"] if self.snapshot else self.kept_log)
-                    if self.snapshot:
-                        self.standing = search.restore(self.snapshot["search"])
-                    if self._advance(search, plan):
+                    if self._restore(search):
                         return
+                    if self._advance(search, plan):
+                        return None if plan.is_pilot else self._score_again(search)
             except WorkerLostError as error:
                 self.interrupt.abandon_if_asked()
                 self._count_loss(error)
@@ -150,18 +182,78 @@ class Run:
                     raise
                 self.guarded = True
 
+    def _restore(self, search: Searching) -> bool:
+        """Go back to the last snapshot. True if the run had ended there, and its budget is no larger now."""
+        snapshot = self.snapshot or {"search": None, "lengths": {}}
+        if not self.is_trusted:
+            with self.interrupt.abandonable():
+                note = require_same_objective(self.plan.problem, self.folder.path, snapshot, search.rescore, self.gate)
+            self.is_trusted = True
+            if note:
+                self.recorder.event(note)
+        recount = Recount.restored(snapshot["recount"]) if "recount" in snapshot else None
+        # Under any other budget it is forgotten, so that an extended run equals one that had that budget from the
+        # start.
+        is_charged = recount and saved_standing(snapshot).stopped_by == "evaluations"
+        if snapshot["search"]:
+            self.standing = search.restore(snapshot["search"], recount if is_charged else None)
+        has_ended = bool(recount and self.standing.stopped_by)
+        self.recorder.rewind(
+            snapshot["lengths" if has_ended or is_charged or not recount else "lengths_before_recount"]
+        )
+        if recount and has_ended:
+            self._adopt(recount)
+        return has_ended
+
+    def _score_again(self, search: Searching) -> None:
+        standing, problem = self.standing, self.plan.problem
+        if not problem.recounts or standing.best.genes is None or not (allowance := self._repeats_allowed()):
+            return
+        recounter, started = Recounter(search.rescore, typical_value(self.folder.path)), clock()
+        alone = self.gate.is_worth_closing(standing.evaluations) and not problem.noisy
+        with self.interrupt.abandonable(), self.gate.alone() if alone else self.gate.shared():
+            if problem.noisy:
+                recount = recounter.by_repeats(search.leaders(MOST_CANDIDATES), allowance)
+            else:
+                recount = recounter.once(standing.best)
+        recount.seconds = clock() - started
+        self._adopt(recount)
+        log = recounter.log if self.plan.config.problem.log_evaluations else []
+        self.recorder.add(self.plan, Update(self.standing, [history_row(self.plan, self.standing)], log))
+        if standing.stopped_by and self.snapshot:
+            ending = {"recount": recount.save(), "lengths_before_recount": self.snapshot["lengths"]}
+            self.snapshot = self.recorder.checkpoint(self.snapshot | ending)
+
+    def _repeats_allowed(self) -> int:
+        standing, problem, stop = self.standing, self.plan.problem, self.plan.config.stop
+        left = (stop.evaluations or UNLIMITED) - standing.evaluations
+        if standing.stopped_by == "evaluations":
+            return max(0, min(left, reserve(problem, stop.evaluations or 0)))
+        each = standing.evaluations // (self.plan.islands if stop.seconds else 1)
+        wanted = min(left, reserve(problem, max(each, 10)))
+        if not standing.stopped_by and not problem.noisy:
+            return 0
+        if not standing.stopped_by:  # after Ctrl-C, only the repeats that are quick
+            wanted = min(
+                wanted, int(QUICK_SECONDS * standing.evaluations / self.plan.islands / (standing.seconds + 1e-9))
+            )
+        return max(0, wanted)
+
+    def _adopt(self, recount: Recount) -> None:
+        self.recount, self.standing = recount, replace(self.standing.with_costs(recount), best=recount.best)
+
     def _advance(self, search: Searching, plan: Plan) -> bool:
         """True when the search is over, and False when it should move to more workers."""
         timer = CheckpointTimer(plan.config.checkpoint.seconds)
         while True:
-            with self.interrupt.abandonable():
+            with self.interrupt.abandonable(), self.gate.shared():
                 update = search.advance(SLICE_SECONDS)
             self._record(plan, update)
             over = bool(update.standing.stopped_by) or self.interrupt.asked
             growing = not plan.is_pilot and self.venue.can_grow()
             if (timer.is_due() or over or growing) and not plan.is_pilot:
                 with timer.saving():
-                    self.snapshot = self.recorder.checkpoint(search.save())
+                    self.snapshot = self.recorder.checkpoint({"search": search.save()})
             if over or growing:
                 return over
 
@@ -171,6 +263,8 @@ class Run:
             self.start_up = update.rows[0]["evaluations"], update.rows[0]["seconds"]
         self.recorder.add(plan, update)
         self.display.progress(plan, update.standing, self.venue.workers)
+        if update.interrupted:
+            self.interrupt.ask()
         if update.error:
             raise update.error
 

@@ -9,14 +9,17 @@ import os
 import pickle
 import sys
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from types import FunctionType
+from types import CellType, FunctionType, ModuleType
 from typing import Any, TypeVar, cast
+from weakref import WeakValueDictionary
 
 import numba
+import numpy as np
 from numba._dispatcher import compute_fingerprint
 from numba.core import serialize, sigutils
 from numba.core.compiler import CompileResult
@@ -31,8 +34,9 @@ Array = NDArray[Any]
 Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)
 
-_USERS_KERNELS: dict[str, Function] = {}
-_ENTRIES: dict[tuple[Function, Any], Function] = {}
+# A user's kernel holds the data that it closes over, so only the latest few outlive their runs.
+_USERS_KERNELS: WeakValueDictionary[str, Any] = WeakValueDictionary()
+_LATELY_USED: deque[Function] = deque(maxlen=4)
 
 
 def kernel(function: F) -> F:
@@ -46,45 +50,77 @@ def inline(function: F) -> F:
 
 
 def compiled(function: Function) -> Function:
-    """A user's function as a kernel that may allocate, with the plain helpers that it calls."""
+    """A user's function, with the helpers that it calls, as a kernel that may allocate and checks its indices."""
     if isinstance(function, Kernel):
         return function
-    fresh = _with_helpers(function, {})
-    return _USERS_KERNELS.setdefault(fingerprint(fresh), fresh)  # so that a process loads each once
+    fresh: Any = _with_helpers(function, {})
+    kernel = _USERS_KERNELS.setdefault(fingerprint(fresh), fresh)  # so that a process loads each once
+    if kernel not in _LATELY_USED:
+        _LATELY_USED.append(kernel)
+    return kernel
 
 
-def _with_helpers(function: Any, done: dict[Function, Function]) -> Function:
+def _with_helpers(function: Any, done: dict[Any, Any]) -> Function:
     fastmath = getattr(function, "targetoptions", {}).get("fastmath", False)
     function = getattr(function, "py_func", function)
     if function not in done:
-        scope = dict(function.__globals__)
-        copy = _copied(function, scope)
-        copy.__module__ = __name__  # a cached kernel imports its module, and workers lack the user's
-        done[function] = Kernel(copy, {"_nrt": True, "forceinline": True, "fastmath": fastmath})
-        for name in outer_names(function.__code__)[0]:
-            helper = scope.get(name)
-            if isinstance(helper, FunctionType) and not is_library(helper.__module__):
-                scope[name] = _with_helpers(helper, done)
+        names, scope = outer_names(function.__code__)[0], {"__builtins__": function.__builtins__}
+        cells = tuple(CellType() for _ in function.__closure__ or ())
+        copy = FunctionType(function.__code__, scope, None, function.__defaults__, cells)
+        copy.__module__ = scope["__name__"] = (
+            __name__  # a cached kernel imports its module, and workers lack the user's
+        )
+        done[function] = Kernel(copy, {"_nrt": True, "forceinline": True, "fastmath": fastmath, "boundscheck": True})
+        done[function].is_users = True
+        scope |= {
+            name: _as_helper(function.__globals__[name], names, done) for name in names if name in function.__globals__
+        }
+        for cell, original in zip(cells, function.__closure__ or (), strict=True):
+            with suppress(ValueError):  # a cell that is not bound yet
+                cell.cell_contents = _as_helper(original.cell_contents, names, done)
     return done[function]
 
 
-def _copied(function: Any, scope: dict[str, Any] | None = None) -> Any:
-    scope = function.__globals__ if scope is None else scope
-    copy = FunctionType(function.__code__, scope, None, function.__defaults__, function.__closure__)
+def _as_helper(value: Any, names: tuple[str, ...], done: dict[Any, Any]) -> Any:
+    """The user's own functions are compiled afresh, also where they are reached through a module."""
+    if (
+        isinstance(value, ModuleType)
+        and not is_library(value.__name__)
+        and value.__name__.partition(".")[0] != "islands"
+    ):
+        if (value, names) not in done:
+            done[value, names] = copy = ModuleType(value.__name__)
+            vars(copy).update(
+                {name: _as_helper(vars(value)[name], names, done) for name in names if name in vars(value)}
+            )
+        return done[value, names]
+    # One with declared types or threads of its own would not be the same function.
+    is_plain_jit = (
+        type(value) is CPUDispatcher
+        and value._can_compile
+        and not (value.locals or value.targetoptions.get("parallel"))
+    )
+    if (isinstance(value, FunctionType) or is_plain_jit) and not is_library(value.__module__):
+        return _with_helpers(value, done)
+    return value
+
+
+def _copied(function: Any) -> Any:
+    copy = FunctionType(function.__code__, function.__globals__, None, function.__defaults__, function.__closure__)
     copy.__module__ = function.__module__
     return copy
 
 
 def compile_for(function: Any, *args: Any) -> Function:
     """A kernel's machine code for the types of these arguments. It does not check those of later ones."""
-    key: tuple[Function, Any]
+    key: Any
     try:
-        key = function, compute_fingerprint(args)  # far faster than finding the types
+        key = compute_fingerprint(args)  # far faster than finding the types
     except (NotImplementedError, ValueError):  # some kinds of argument have none
-        key = function, tuple(map(function.typeof_pyval, args))
-    if key not in _ENTRIES:
-        _ENTRIES[key] = function.compile(tuple(map(function.typeof_pyval, args)))
-    return _ENTRIES[key]
+        key = tuple(map(function.typeof_pyval, args))
+    if key not in function.entries:
+        function.entries[key] = function.compile(tuple(map(function.typeof_pyval, args)))
+    return function.entries[key]
 
 
 class CallSite:
@@ -150,7 +186,10 @@ class Kernel(CPUDispatcher):
         common = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
         super().__init__(function, targetoptions=common | options)
         self._cache = self.store = _Store(self)
-        self.options = options
+        self.options, self.is_users = options, False
+        self.parameters: Any = None  # its signature's, once they are asked for
+        self.entries: dict[Any, Function] = {}  # machine code, by the types of the arguments
+        self.built_around: dict[Any, Kernel] = {}  # the loops that call it
 
     @cached_property
     def inner(self) -> "Kernel":
@@ -171,6 +210,10 @@ class Kernel(CPUDispatcher):
             for arg in args
         ]
         return super().get_call_template(tuple(widened), kws)
+
+    def _make_finalizer(self) -> Function:
+        """Numba's would keep the function, and so all that it closes over, for as long as the process lives."""
+        return lambda: None
 
     def typeof_pyval(self, value: Any) -> Any:
         with Stopwatch.running():  # its first call imports part of NumPy
@@ -202,7 +245,7 @@ class _Store:
             # The linker merges functions of one name, so each specialisation needs its own.
             owner.py_func.__qualname__ = f"{owner.__name__}_{self.digest}"
         types = [_spelled_out(kind) for kind in sigutils.normalize_signature(sig)[0]]
-        machine = (sys.version, numba.__version__, owner.targetctx.codegen().magic_tuple())
+        machine = (sys.version, numba.__version__, np.__version__, owner.targetctx.codegen().magic_tuple())
         key = fingerprint((self.digest, tuple(types), machine, numba.config.BOUNDSCHECK))
         return cache_folder() / f"{owner.__name__}-{key}.kernel"
 

@@ -18,7 +18,11 @@ class ObjectiveError(IslandsError):
 
 
 class EvaluationFailedError(Exception):
-    """Its message completes "The objective ..."."""
+    """Its message completes "The objective ...". `cause` is one line that is the same for failures of one kind."""
+
+    def __init__(self, message: str, cause: str = "", status: str = "failed") -> None:
+        super().__init__(message)
+        self.cause, self.status = cause or message, status
 
 
 def users_traceback(error: BaseException) -> str:

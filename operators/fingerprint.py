@@ -10,7 +10,7 @@ from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache, partial
 from itertools import chain
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -19,15 +19,17 @@ import numpy as np
 LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 
 
-def fingerprint(value: Any, *, containers: bool = True, this_package: bool = True, classes: bool = True) -> str:
+def fingerprint(
+    value: Any, *, containers: bool = True, this_package: bool = True, classes: bool = True, counters: bool = True
+) -> str:
     """Equal across processes for equal code and data; comments and file names do not count.
 
     With `containers` off, lists and dicts that a function refers to are left out: in a live
     program they are as likely to be call logs as data. With `this_package` off, our own code counts
     by its name alone, so that the digest outlives an upgrade. With `classes` off, a class counts by its own
-    plain methods alone.
+    plain methods alone. With `counters` off, an object leaves out the attributes that calling it assigns.
     """
-    walk = _Walk(containers, this_package)
+    walk = _Walk(containers, this_package, counters)
     digest = hashlib.blake2b(digest_size=12)
     for piece in chain(walk.pieces(value), walk.rest_of_classes() if classes else ()):
         digest.update(piece if isinstance(piece, bytes) else piece.encode() + b"\0")
@@ -45,9 +47,19 @@ def is_library(module_name: str | None) -> bool:
     return file.startswith(LIBRARY_FOLDERS) or "site-packages" in file
 
 
+@cache
+def _installed_files(package: str) -> str:
+    """Changes when the package is upgraded, and so covers the code that Numba finds through its own registries."""
+    module = sys.modules.get(package)
+    files = [path for folder in getattr(module, "__path__", ()) for path in Path(folder).rglob("*.py")]
+    files = files or [Path(file) for file in [getattr(module, "__file__", None)] if file]
+    return repr(sorted((path.name, (status := path.stat()).st_size, status.st_mtime_ns) for path in files))
+
+
 class _Walk:
-    def __init__(self, containers: bool, this_package: bool) -> None:
-        self.containers, self.this_package = containers, this_package
+    def __init__(self, containers: bool, this_package: bool, counters: bool) -> None:
+        self.containers, self.this_package, self.counters = containers, this_package, counters
+        self.assigned_by_call: dict[int, set[str]] = {}  # by an object's id
         self.classes: list[type] = []
         self.mentioned: set[str] = set()  # the names in all the code so far
         self.assigned_attributes: set[str] = set()
@@ -79,7 +91,8 @@ class _Walk:
 
     def compound(self, value: Any, names: tuple[str, ...]) -> Iterator[str | bytes]:
         if isinstance(value, ModuleType):
-            if not self.is_opaque(value.__name__):
+            yield from self.release(value.__name__)
+            if not self.is_opaque(value.__name__) or self.may_be_compiled_in(value.__name__):
                 for name in names:
                     if name in vars(value) or name in vars(value).get("__all__", ()):
                         yield from self.pieces(getattr(value, name, None), tuple(n for n in names if n != name))
@@ -89,18 +102,21 @@ class _Walk:
                 yield from self.pieces(tuple(value.items() if isinstance(value, dict) else value))
         elif hasattr(value, "py_func"):
             yield repr(sorted(map(str, value.targetoptions.items()))) if self.this_package else ""
-            yield from self.pieces(value.py_func)
+            yield from self.jitted(value)
+        elif hasattr(value, "_dispatcher") and self.this_package:  # a Numba ufunc
+            yield from self.jitted(value._dispatcher)
         elif hasattr(value, "_defn"):  # a Numba intrinsic
             yield from self.pieces(value._defn)
         elif isinstance(value, partial):
             yield from self.pieces((value.func, value.args, tuple(value.keywords.items())))
         elif isinstance(value, MethodType):
+            self.note_counters(value.__self__, value.__func__)
             yield from self.pieces((value.__func__, value.__self__))
         elif is_dataclass(value) and not isinstance(value, type):
-            yield from self.pieces(
-                tuple(item for field in fields(value) if (item := getattr(value, field.name)) is not None)
-            )
+            items = self.attributes(value, {field.name: getattr(value, field.name) for field in fields(value)})
+            yield from self.pieces(tuple(item for _, item in items if item is not None))
         elif self.is_opaque(getattr(value, "__module__", None) or type(value).__module__):
+            yield from self.release(getattr(value, "__module__", None) or type(value).__module__)
             yield getattr(value, "__qualname__", type(value).__qualname__)
             if not callable(value) and hasattr(value, "__array__"):
                 yield from self.pieces(np.asarray(value))
@@ -111,7 +127,35 @@ class _Walk:
             yield from self.pieces(getattr(value, "_fields", None) or tuple(members))
             self.classes.append(value)
         else:
-            yield from self.pieces((type(value), tuple(getattr(value, "__dict__", {}).items())))
+            yield from self.pieces((type(value), self.attributes(value, getattr(value, "__dict__", {}))))
+
+    def may_be_compiled_in(self, module_name: str) -> bool:
+        """Whether a kernel may hold an installed module's own functions and constants."""
+        package = module_name.partition(".")[0]
+        return self.this_package and package not in (*sys.stdlib_module_names, "numpy", "numba", "llvmlite")
+
+    def release(self, module_name: str) -> Iterator[str]:
+        if is_library(module_name) and self.may_be_compiled_in(module_name):
+            yield _installed_files(module_name.partition(".")[0])
+
+    def jitted(self, dispatcher: Any) -> Iterator[str | bytes]:
+        function = dispatcher.py_func
+        if not self.is_opaque(function.__module__) or id(function) in self.seen:
+            yield from self.pieces(function)
+            return
+        self.seen[id(function)] = len(self.seen), function
+        yield getattr(dispatcher, "__qualname__", "")  # compiling renames the function, but not its dispatcher
+        if self.may_be_compiled_in(function.__module__):
+            yield from self.release(function.__module__)
+            yield from self.function(function)
+
+    def note_counters(self, owner: Any, method: Any) -> None:
+        if not self.counters and isinstance(method, FunctionType):
+            self.assigned_by_call.setdefault(id(owner), set()).update(_operands(method.__code__, "STORE_ATTR"))
+
+    def attributes(self, value: Any, attributes: dict[str, Any]) -> tuple[tuple[str, Any], ...]:
+        self.note_counters(value, type(value).__call__)
+        return tuple(item for item in attributes.items() if item[0] not in self.assigned_by_call.get(id(value), ()))
 
     def rest_of_classes(self) -> Iterator[str | bytes]:
         """Their bases, wrapped methods and constants. These come last, when it is known which the code uses."""

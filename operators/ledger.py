@@ -11,6 +11,7 @@ from .spaces import Space
 
 ENERGY, VIOLATION, TARGET, PENALTY = range(4)
 EVALUATIONS, LIMIT, NANS, HALTED, PAUSED = range(5)
+UNSCORED = -1  # the cost of a candidate whose evaluation was broken off; the loop comes back to it
 
 
 class Ledger(NamedTuple):

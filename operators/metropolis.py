@@ -7,7 +7,7 @@ import numpy as np
 
 from .compiling import Array, Function, inline
 from .genes import copy
-from .ledger import ENERGY, EVALUATIONS, TARGET, Ledger, must_wait, note, penalised
+from .ledger import ENERGY, EVALUATIONS, TARGET, UNSCORED, Ledger, must_wait, note, penalised
 from .moves import Walker
 from .streams import bits, borrow, move_stream, uniform
 
@@ -87,7 +87,7 @@ def metropolis(
     ) -> int:
         """Take steps `done` to `until` of the stint, counted over all replicas; return how far it got."""
         for_propose, for_apply, for_ratio, for_learn, for_measure, bounds, for_refresh = extras
-        rng, trial, tally = borrow(chains.rng), chains.trial, chains.tally
+        rng, rng_before, trial, tally = borrow(chains.rng), borrow(chains.rng), chains.trial, chains.tally
         move_stream(chains.rng, rng)
         watched = trial.nbytes <= WATCHED_BYTES
         while done < until and not must_wait(ledger):
@@ -104,6 +104,7 @@ def metropolis(
                 site += 1
                 if in_full:
                     copy(x, trial)
+                    move_stream(rng, rng_before)
                 if mutation:
                     step = propose(trial, rng, *for_propose)
                 elif on_trial:
@@ -116,6 +117,11 @@ def metropolis(
                         apply(walker, step, *for_apply)
                     fence(trial, bounds)
                     new_energy, new_violation, cost = measure(trial, for_measure)
+                    if cost == UNSCORED:
+                        move_stream(rng_before, rng)
+                        refresh(x, cache, *for_refresh)
+                        site -= 1
+                        break
                     new_energy, new_violation = note(ledger, trial, new_energy, new_violation, cost)
                     before, after = penalised(ledger, energy, violation), penalised(ledger, new_energy, new_violation)
                     change = 0.0 if before == after else after - before

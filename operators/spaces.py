@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from numpy.typing import ArrayLike
 from .compiling import Array, kernel
 from .errors import InputError
 from .genes import CATEGORY, HIGH, INTEGER, KIND, LOW, REAL, limits, snap
+from .plain import plain
 from .streams import shuffle, uniform
 
 MAX_GENES = 2**25
@@ -33,6 +36,15 @@ class Space:
     @property
     def discrete(self) -> bool:
         return bool((self.bounds[:, KIND] != REAL).all())
+
+    @property
+    def countable(self) -> bool:
+        """Whether its values are discrete, even if its genes are not."""
+        return self.discrete
+
+    def canonical(self, genes: Array) -> Array:
+        """What is equal for all the genes that decode to one solution."""
+        return genes
 
     @property
     def count(self) -> float:
@@ -68,6 +80,13 @@ class Space:
             raise InputError(f"{solution!r} lies outside the search space.")
         return genes.astype(self.dtype)
 
+    def survives_json(self, genes: Array) -> bool:
+        """Whether the solution, as result.json holds it, gives back the same genes."""
+        try:
+            return np.array_equal(self.encode(plain(self.decode(genes))), genes)
+        except InputError:
+            return False
+
     def contains(self, genes: Array) -> bool:
         low, high, kind = self.bounds.T
         return bool(((low <= genes) & (genes <= high) & ((kind == REAL) | (genes % 1 == 0))).all())
@@ -96,7 +115,11 @@ def _sample_within(genes: Array, rng: Array, bounds: Array) -> None:
 
 
 class _Interval(Space):
-    def __init__(self, low: ArrayLike, high: ArrayLike, size: int | None, kind: int) -> None:
+    """With `log`, a gene is a value's logarithm. With `step`, it counts steps from the low end."""
+
+    def __init__(
+        self, low: ArrayLike, high: ArrayLike, size: int | None, kind: int, log: bool, step: float | None
+    ) -> None:
         name = type(self).__name__
         lengths = {np.size(end) for end in (low, high) if np.ndim(end)} | ({size} - {None})
         if len(lengths) > 1:
@@ -105,42 +128,86 @@ class _Interval(Space):
         self.bounds = np.column_stack(np.broadcast_arrays(np.ravel(low), np.ravel(high), kind)).astype(float)
         if not np.isfinite(self.bounds).all() or (self.bounds[:, LOW] > self.bounds[:, HIGH]).any():
             raise InputError(f"{name} needs finite bounds with low <= high, not {low!r} and {high!r}.")
+        self.log, self.step, self.range = log, step, self.bounds[:, :KIND].T.copy()
+        if log and (self.range <= 0).any():
+            raise InputError(f"{name} with log=True needs positive bounds, not {low!r} and {high!r}.")
+        if step is not None and (log or not (isinstance(step, Number) and 0 < step < math.inf)):
+            raise InputError(f"{name}'s step must be one positive number, and does not go with log=True.")
+        if log:
+            margin = np.array([-0.5, 0.5]) * (kind == INTEGER)  # so that the end values get their full share
+            self.bounds[:, :KIND], self.bounds[:, KIND] = np.log(self.range.T + margin), REAL
+        if step:
+            steps = np.floor(np.ptp(self.range, axis=0) / step + 1e-9)
+            self.bounds[:, LOW], self.bounds[:, HIGH], self.bounds[:, KIND] = 0, steps, INTEGER
+
+    def _genes(self, solution: Any) -> Any:
+        if self.step:
+            steps = (np.asarray(solution, float) - self.range[LOW]) / self.step
+            return np.where(abs(steps - steps.round()) < 1e-6, steps.round(), steps)
+        if not self.log:
+            return solution
+        values = np.ravel(solution).astype(float)
+        if ((values < self.range[LOW]) | (values > self.range[HIGH])).any():
+            raise ValueError("it lies outside the search space")
+        return np.log(values).clip(self.bounds[:, LOW], self.bounds[:, HIGH])
 
 
 class Real(_Interval):
-    """Real numbers from low to high; with `log`, searched evenly over their orders of magnitude."""
+    """Real numbers from low to high.
 
-    def __init__(self, low: ArrayLike, high: ArrayLike, size: int | None = None, log: bool = False) -> None:
-        super().__init__(low, high, size, REAL)
-        self.log = log
-        if not log and not self.scalar:
+    With `log`, they are searched evenly over their orders of magnitude. With `step`, they are low, low + step, ...
+    """
+
+    def __init__(
+        self, low: ArrayLike, high: ArrayLike, size: int | None = None, log: bool = False, step: float | None = None
+    ) -> None:
+        super().__init__(low, high, size, REAL, log, step)
+        if not log and not step and not self.scalar:
             self.decode = np.ndarray.copy  # type: ignore[method-assign, assignment]
-        self.range = self.bounds[:, :KIND].T.copy()
-        if log:
-            if (self.range <= 0).any():
-                raise InputError(f"Real with log=True needs positive bounds, not {low!r} and {high!r}.")
-            self.bounds[:, :KIND] = np.log(self.range.T)
+        if step:  # so that three steps of 0.1 give 0.3
+            self.decimals = max(-int(Decimal(str(float(end))).as_tuple().exponent) for end in (step, *self.range[LOW]))
 
     @property
     def meaning(self) -> Any:
-        return super().meaning, self.log
+        return super().meaning, (self.step, self.range) if self.step else self.log
 
     def _values(self, rows: Array) -> Array:
+        if self.step:
+            return (self.range[LOW] + self.step * rows).round(self.decimals).clip(*self.range)
         return np.exp(rows).clip(*self.range) if self.log else rows.copy()
-
-    def _genes(self, solution: Any) -> Any:
-        return np.log(solution) if self.log else solution
 
 
 class Integer(_Interval):
-    """Whole numbers from low to high, both included."""
+    """Whole numbers from low to high, both included. `log` and `step` are as for `Real`."""
 
-    dtype: type = np.int64
+    def __init__(
+        self, low: ArrayLike, high: ArrayLike, size: int | None = None, log: bool = False, step: int | None = None
+    ) -> None:
+        super().__init__(low, high, size, INTEGER, log, None if step == 1 else step)
+        self.dtype = np.float64 if log else np.int64
+        if (self.range % 1).any() or np.abs(self.range).max() > 2**52 or (step or 1) % 1:
+            raise InputError(f"Integer needs a whole step, and whole bounds within ±2^52, not {low!r} and {high!r}.")
 
-    def __init__(self, low: ArrayLike, high: ArrayLike, size: int | None = None) -> None:
-        super().__init__(low, high, size, INTEGER)
-        if (self.bounds % 1).any() or np.abs(self.bounds).max() > 2**52:
-            raise InputError(f"Integer needs whole bounds within ±2^52, not {low!r} and {high!r}.")
+    @property
+    def meaning(self) -> Any:
+        return (super().meaning, self.log, self.step, self.range) if self.log or self.step else super().meaning
+
+    @property
+    def countable(self) -> bool:
+        return True
+
+    def canonical(self, genes: Array) -> Array:
+        return self._values(genes) if self.log else genes
+
+    def _values(self, rows: Array) -> Array:
+        if self.log:
+            return np.exp(rows).round().clip(*self.range).astype(np.int64)
+        return (self.range[LOW] + self.step * rows if self.step else rows).astype(np.int64)
+
+    def _genes(self, solution: Any) -> Any:
+        if self.log and (np.asarray(solution, float) % 1).any():
+            raise ValueError("it is not whole")
+        return super()._genes(solution)
 
 
 class Binary(Space):
@@ -212,7 +279,20 @@ class Choice(Space):
         return self.options[rows.astype(np.intp)]
 
     def _genes(self, solution: Any) -> Any:
-        return [self.options.tolist().index(value) for value in ([solution] if self.scalar else solution)]
+        return [self._index(value) for value in ([solution] if self.scalar else solution)]
+
+    def _index(self, value: Any) -> int:
+        """Of the option itself, or else of its equal, or else of the one that result.json would write so."""
+        options = self.options.tolist()
+        tests = (
+            lambda option: option is value,
+            lambda option: type(option) is type(value) and (option == value) is True,
+            lambda option: plain(option) == plain(value),
+        )
+        for test in tests:
+            if found := [index for index, option in enumerate(options) if test(option)]:
+                return found[0]
+        raise ValueError(f"{value!r} is not one of the options")
 
 
 def _frozen(value: Any) -> Any:
@@ -249,10 +329,20 @@ class Mixed(Space):
             size += space.size
         super().__init__(size)
         self.bounds = np.concatenate([space.gene_bounds for space, _ in self.variables.values()])
+        self.has_aliases = self.countable and not self.discrete
 
     @property
     def meaning(self) -> Any:
         return tuple((name, space.size, space.meaning) for name, (space, _) in self.variables.items())
+
+    @property
+    def countable(self) -> bool:
+        return all(space.countable for space, _ in self.variables.values())
+
+    def canonical(self, genes: Array) -> Array:
+        if not self.has_aliases:
+            return genes
+        return np.concatenate([space.canonical(genes[at]) for space, at in self.variables.values()])
 
     def decode_batch(self, rows: Array) -> dict[str, Any]:
         return {name: space.decode_batch(rows[:, at]) for name, (space, at) in self.variables.items()}

@@ -11,12 +11,13 @@ class Stateful:
     """Names, in `saved`, the attributes that make up its state."""
 
     saved: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()  # saved too, but absent from earlier releases' checkpoints
 
     def save(self) -> State:
-        return {name: _copied(getattr(self, name)) for name in self.saved}
+        return {name: _copied(getattr(self, name)) for name in self.saved + self.added}
 
     def restore(self, state: State) -> None:
-        for name in self.saved:
+        for name in (*self.saved, *(name for name in self.added if name in state)):
             setattr(self, name, _restored(getattr(self, name), state[name]))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from .compiling import Array, Function
 from .fence import fence_for
+from .operator_state import OperatorState
 from .parts import Loop, arguments, instantiate, parameters
 from .spaces import Space
 from .state import Stateful
@@ -81,10 +82,13 @@ def _each_child(mutate: Function, fence: Function) -> Function:
 
 
 class _FunctionVariation(Variation):
+    added = ("state",)
+
     def __init__(self, function: Function, parents: int, available: Mapping[str, Any], space: Space) -> None:
         self.function, self.parents, self.available = function, parents, available
         self.loop = Loop(_each_pair if parents == 2 else _each_child, function, fence_for(function, space))
         self.children, self.bounds = available["brood"].children, space.bounds
+        self.state = OperatorState(function, available)
         self._bind(available)
 
     def _bind(self, available: Mapping[str, Any]) -> None:

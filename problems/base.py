@@ -1,7 +1,7 @@
 """What a problem offers to the islands. Only a space and an energy are required."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -74,6 +74,12 @@ class Problem:
     own_code = False  # whether scoring runs a user's code, of unknown cost and safety
     algorithm = "ga"  # the default
     notes: tuple[str, ...] = ()  # what the user should know of how the input was read
+    solution_is_file = False  # whether result.json names a file in the place of the solution
+    recounts = False  # whether its best is scored again at the end, and before a resume
+    reading = ""  # the choices that its reader made
+    flatters = False  # whether the best value overrates its solution, as a score that is fitted to data does
+    outer_folds = 0  # for a nested estimate of what it is really worth
+    chosen: Mapping[str, Any] = {}  # its settings whose defaults follow from the data; a run's config keeps them
 
     def prepare(self) -> None:
         """Work on the instance that all islands share. It counts as search time."""
@@ -154,6 +160,10 @@ class Problem:
         """An energy in the user's sense and units."""
         return self.sign * energy + 0.0
 
+    def faults(self, genes: Array) -> int:
+        """How many of its own rules a solution breaks, where the energy only charges for them."""
+        return 0
+
     def solution(self, genes: Array) -> Any:
         return self.space.decode(genes)
 
@@ -168,6 +178,14 @@ class Problem:
         """The same for what its field's classic methods find. A run that was cut short does not wait for them."""
         return {}
 
+    def within_fold(self, fold: int) -> "Problem":
+        """The problem on an outer fold's training data alone."""
+        raise NotImplementedError
+
+    def estimate(self, solutions: Sequence[Array]) -> dict[str, Any]:
+        """The score of each outer fold's solution on the data that its search never saw."""
+        raise NotImplementedError
+
     def summary(self, details: Mapping[str, Any]) -> list[tuple[str, str]]:
         """Those facts as labelled lines for the terminal."""
         return []
@@ -177,4 +195,8 @@ class Problem:
         self.title(figure, outcome)
 
     def title(self, figure: "Figure", outcome: Outcome) -> None:
-        figure.suptitle(f"{self.name}: {self.unit} {outcome.value:.10g}", parse_math=False)
+        nested = outcome.details.get("nested", {})
+        estimate = (
+            f"nested {nested['scoring']} {nested['value']:.3g} ± {nested['error']:.2g}, " if "value" in nested else ""
+        )
+        figure.suptitle(f"{self.name}: {estimate}{self.unit} {outcome.value:.10g}", parse_math=False)

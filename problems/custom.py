@@ -3,17 +3,20 @@
 import copy
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from types import MethodType
 from typing import Any
 
 import numpy as np
+from numba import types
 
 from ..operators.compiling import Array, Function, compile_for, compiled, inline
 from ..operators.errors import EvaluationFailedError, InputError, suggestion
-from ..operators.parts import COMPILE_ERRORS, arguments, parameters, specialised
-from ..operators.spaces import Choice, Mixed, Space, as_space, named_values
+from ..operators.parts import COMPILE_ERRORS, arguments, name_of, parameters, specialised
+from ..operators.spaces import Choice, Mixed, Real, Space, as_space, named_values
 from .base import Measure, Problem, PythonObjective
+from .constraints import Bounded, as_constraints
 from .text import write_csv
 
 
@@ -37,6 +40,16 @@ class Objective:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
 
+    def __get__(self, owner: Any, kind: type | None = None) -> "Objective":
+        """In a class, it is a method: it and the constraints that are methods too get their object."""
+        if owner is None or next(iter(parameters(self.function)), None) != "self":
+            return self
+        function, *constraints = (
+            MethodType(own, owner) if next(iter(parameters(own)), None) == "self" else own
+            for own in (self.function, *self.constraints)
+        )
+        return Objective(function, self.space, self.sense, self.batch, self.compiled, self.noisy, tuple(constraints))
+
 
 def objective(
     space: Space | Mapping[str, Space],
@@ -45,23 +58,19 @@ def objective(
     batch: bool = False,
     compiled: bool = False,
     noisy: bool = False,
-    constraints: Function | Sequence[Function] = (),
+    constraints: Any = (),
 ) -> Callable[[Function], Objective]:
     """Mark a function as an objective over a space.
 
     `batch`: it takes a matrix with a row for each candidate, and returns a value for each.
     `compiled`: Numba compiles it into the search loops.
     `noisy`: its value varies between calls, so none is reused.
-    `constraints`: functions of x whose values are at most zero where x is feasible.
+    `constraints`: functions of x whose values are at most zero where x is feasible, or SciPy's constraints.
     """
     if sense not in ("min", "max"):
         raise InputError(f"sense must be 'min' or 'max', not {sense!r}.")
     checked = as_space(space)
-    rules: tuple[Any, ...] = (constraints,) if callable(constraints) else tuple(constraints)
-    if not all(map(callable, rules)):
-        raise InputError(
-            "constraints must be functions of x, each giving values that are at most zero where it is met."
-        )
+    rules = as_constraints(constraints, batch, isinstance(checked, Mixed))
 
     def decorate(function: Function) -> Objective:
         return Objective(function, checked, sense, batch, compiled or hasattr(function, "py_func"), noisy, rules)
@@ -91,6 +100,27 @@ def _total_excess(values: Any) -> float:
 _excess = compiled(_total_excess)
 
 
+def _first_and_only(values: Any) -> float:
+    found = np.asarray(values).ravel()
+    if len(found) != 1:
+        raise ValueError("It did not return one number.")
+    return found[0]
+
+
+_only_number = compiled(_first_and_only)
+
+
+def _unwrapping(function: Function) -> Function:
+    def unwrapped(*args: Any) -> float:
+        return _only_number(function(*args))
+
+    return unwrapped
+
+
+def _return_type(kernel: Any) -> Any:
+    return kernel.inner.nopython_signatures[-1].return_type
+
+
 def _measuring(function: Function, violation: Function, log: bool, constrained: bool) -> Function:
     @inline
     def decode(x: Array, view: Array, ends: Array) -> None:
@@ -115,22 +145,22 @@ def _measuring(function: Function, violation: Function, log: bool, constrained: 
 
 
 class CustomProblem(Problem):
-    own_code = True
+    own_code = recounts = True
+    true_is_broken = False  # whether a constraint may return a bool, as it could in some stored runs
 
-    def __init__(
-        self, source: Objective, params: Mapping[str, Any] | None = None, true_is_broken: bool = False
-    ) -> None:
-        self.true_is_broken = true_is_broken
+    def __init__(self, source: Objective, params: Mapping[str, Any] | None = None) -> None:
         self.source, self.space, self.sense, self.noisy = source, source.space, source.sense, source.noisy
-        self.name = getattr(source, "__name__", "objective").strip("<>")
+        self.name = name_of(getattr(source.function, "func", source.function)).strip("<>")
         self.constrained, self.in_batches = bool(source.constraints), source.batch
         self.functions = (source.function, *source.constraints)
         self.given = dict(params or {})
         self.params = self._with_defaults(self.given)
-        self.compiled = source.compiled and not source.batch and _decodes_in_kernels(self.space)
+        is_all_numba = source.compiled and not any(isinstance(own, Bounded) for own in source.constraints)
+        self.compiled = is_all_numba and not source.batch and _decodes_in_kernels(self.space)
 
     def _with_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
-        known = {name: p for function in self.functions[::-1] for name, p in list(parameters(function).items())[1:]}
+        declared = [p for function in self.functions[::-1] for p in list(parameters(function).values())[1:]]
+        known = {p.name: p for p in sorted(declared, key=lambda p: p.default is not p.empty)}  # a default wins
         for name in given:
             if name not in known and not any(map(_takes_any_keyword, self.functions)):
                 hint = suggestion(name, known) if known else "It takes none."
@@ -153,7 +183,13 @@ class CustomProblem(Problem):
         return np.array(value) if self.source.compiled and isinstance(value, list) else value
 
     def _arguments(self, function: Function) -> tuple[Any, ...]:
-        return tuple(map(self._usable, arguments(function, 1, self.given)))
+        return tuple(map(self._usable, arguments(function, 1, self._keywords(function))))
+
+    def _keywords(self, function: Function) -> dict[str, Any]:
+        """The parameters that were given, and another function's defaults for those that this one has none for."""
+        known, takes_all = dict(list(parameters(function).items())[1:]), _takes_any_keyword(function)
+        borrowed = {name: self.params[name] for name, p in known.items() if p.default is p.empty}
+        return borrowed | {name: value for name, value in self.given.items() if takes_all or name in known}
 
     def measure(self, resources: Mapping[str, Any]) -> Measure:
         violation: Function = _feasible
@@ -161,12 +197,14 @@ class CustomProblem(Problem):
         view = self.space.decode(np.zeros(self.space.size, self.space.dtype))
         for constraint in self.source.constraints:
             kernel: Any = self._compiled(constraint, view)
-            if "bool" in str(kernel.inner.nopython_signatures[-1].return_type) and not self.true_is_broken:
+            if "bool" in str(_return_type(kernel)) and not self.true_is_broken:
                 raise InputError(f"The objective has a constraint, {_bad_constraint(constraint, 'True or False')}")
             violation = specialised(_and_constraint, kernel, violation)
             for_constraints = self._arguments(constraint), for_constraints
         function, log = self._compiled(self.source.function, view), getattr(self.space, "log", False)
-        ends = getattr(self.space, "range", np.zeros((2, 1)))
+        if not isinstance(_return_type(function), types.Number | types.Boolean):
+            function = specialised(_unwrapping, function)
+        ends = self.space.range if isinstance(self.space, Real) else np.zeros((2, 1))
         extras = view, ends, self.sign, self._arguments(self.source.function), for_constraints
         return Measure(specialised(_measuring, function, violation, log, self.constrained), extras)
 
@@ -196,13 +234,12 @@ class CustomProblem(Problem):
                 return sum(map(_total_excess, excesses(x)))
             return sum(np.maximum(values, 0).reshape(len(values), -1).sum(axis=1) for values in excesses(x))
 
-        cached = self.space.discrete and not self.noisy and not self.compiled
+        cached = self.space.countable and not self.noisy and not self.compiled
         return PythonObjective(value, violation if constraints else None, batch, cached)
 
     def _bound(self, function: Function) -> Function:
-        if not self.source.compiled:
-            takes_all, known = _takes_any_keyword(function), parameters(function)
-            keywords = {name: value for name, value in self.given.items() if takes_all or name in known}
+        if not self.source.compiled or isinstance(function, Bounded):
+            keywords = self._keywords(function)
             return functools.partial(function, **keywords) if keywords else function
         rows: Array = np.zeros((1, self.space.size), self.space.dtype)
         example = self.space.decode_batch(rows) if self.source.batch else self.space.decode(rows[0])
@@ -218,7 +255,7 @@ class CustomProblem(Problem):
 
     def write(self, genes: Array, folder: Path) -> dict[str, Any]:
         write_csv(folder / "solution.csv", [("variable", "value"), *named_values(self.solution(genes)).items()])
-        return {}
+        return {} if self.space.survives_json(genes) else {"genes": genes}
 
 
 def _bad_constraint(constraint: Function, returned: str) -> str:
@@ -231,12 +268,13 @@ def _decodes_in_kernels(space: Space) -> bool:
     """Other spaces are decoded in Python, which then calls the compiled function."""
     if isinstance(space, Choice):
         return not space.scalar and space.options.tolist() == list(range(len(space.options)))
-    return not space.scalar and not isinstance(space, Mixed)
+    is_coded = getattr(space, "step", None) or (getattr(space, "log", False) and not isinstance(space, Real))
+    return not (space.scalar or is_coded or isinstance(space, Mixed))
 
 
 def _takes_any_keyword(function: Function) -> bool:
-    code = getattr(function, "__code__", None)
-    return bool(code and code.co_flags & inspect.CO_VARKEYWORDS)
+    found = inspect.signature(getattr(function, "py_func", function), follow_wrapped=False).parameters.values()
+    return any(parameter.kind is parameter.VAR_KEYWORD for parameter in found)
 
 
 def _numba_form(space: Space, example: Any, batch: bool) -> Function:

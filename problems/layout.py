@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from ..operators.errors import InputError
 
 MISSING = {"", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null"}
-_LOOKS_NUMERIC = re.compile(r"[-+(\N{MINUS SIGN}]?[$€£]?\s?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s?[%$€£)-]?")
+INFINITY = r"\+?((?i:inf|infinity)|∞)"
+_LOOKS_NUMERIC = re.compile(rf"[-+(\N{{MINUS SIGN}}]?[$€£]?\s?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s?[%$€£)-]?|{INFINITY}")
 _UNIT = (
     r"([GMkhcmµμun]?(m|g|s|l|L|J|W|Wh|V|A|N|Pa|Hz|mol|bar|eV)|K|t|h|min|days?|years?|yr|in|ft|lbs?|mph|rpm|pp[mb]|dB"
     r"|°[CF]?|deg\w*|rad|%|[$€£]|USD|EUR|GBP)(\^?-?[23²³])?"

@@ -1,6 +1,5 @@
 """Max-cut: split a graph's nodes in two so that the edges between the sides weigh the most."""
 
-from array import array
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -9,18 +8,16 @@ import numpy as np
 from annotated_types import Interval
 
 from ..operators.compiling import Array, inline, kernel
-from ..operators.errors import InputError
 from ..operators.moves import Move, Walker
 from ..operators.spaces import Binary
 from ..operators.streams import below
 from .base import Outcome, Problem
+from .edges import MAX_NODES, read_edges
 from .options import Encoding
-from .text import existing, fields, numbers, opened, starts_with_number, write_csv
+from .text import existing, instance_name, write_csv
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-MAX_NODES, MAX_EDGES = 10**7, 5 * 10**7
 
 
 class Graph(NamedTuple):
@@ -85,36 +82,6 @@ def climb(x: Array, rng: Array, graph: Graph, fields: Array) -> None:
         node = node + 1 if node + 1 < len(x) else 0
 
 
-def read_edges(path: Path, encoding: str | None) -> tuple[int, Array]:
-    """A Gset file: `nodes edges`, then `i j weight` with nodes from 1. A missing weight is 1."""
-    nodes, declared, edges = 0, 0, array("d")
-    with opened(path, encoding) as file:
-        for line, text in enumerate(file, 1):
-            words = fields(text.partition("#")[0])
-            if not words or (not edges and not all(starts_with_number([word]) for word in words[:2])):
-                continue  # a title or column names
-            values = numbers(words, path, line)
-            if not nodes:
-                nodes, declared = _sizes(values, f"{path}, line {line}")
-            elif len(values) not in (2, 3) or not all(end % 1 == 0 and 1 <= end <= nodes for end in values[:2]):
-                raise InputError(f"{path}, line {line}: expected two nodes from 1 to {nodes} and a weight.")
-            else:
-                edges.extend([*values, 1.0][:3])
-    if not nodes:
-        raise InputError(f"{path} has no first line with the numbers of nodes and edges.")
-    if len(edges) != 3 * declared:
-        raise InputError(f"{path} declares {declared} edges on its first line, but lists {len(edges) // 3}.")
-    return nodes, np.array(edges).reshape(-1, 3) - [1, 1, 0]
-
-
-def _sizes(values: list[float], where: str) -> tuple[int, int]:
-    if len(values) != 2 or any(value % 1 for value in values) or values[0] < 1:
-        raise InputError(f"{where}: the first line must hold the numbers of nodes and of edges.")
-    if values[0] > MAX_NODES or values[1] > MAX_EDGES:
-        raise InputError(f"{where}: the limits are {MAX_NODES:,} nodes and {MAX_EDGES:,} edges.")
-    return int(values[0]), int(values[1])
-
-
 class MaxCut(Problem):
     """A Gset edge list at `path`, or a random graph of `nodes` nodes drawn from the seed `instance`."""
 
@@ -126,14 +93,15 @@ class MaxCut(Problem):
         self,
         path: Path | None = None,
         encoding: Encoding = None,
+        counts: bool | None = None,
         nodes: Annotated[int, Interval(ge=2, le=MAX_NODES)] = 400,
         instance: Annotated[int, Interval(ge=0)] = 0,
     ) -> None:
         if path:
-            self.name = Path(path).stem
-            nodes, edges = read_edges(existing(path), encoding)
+            self.name = instance_name(path)
+            nodes, edges, self.first_node, self.notes = read_edges(existing(path), encoding, counts)
         else:
-            self.name = f"graph{nodes}"
+            self.name, self.first_node = f"graph{nodes}", 1
             ends = np.random.default_rng(instance).integers(nodes, size=(5 * nodes, 2))
             edges = np.column_stack([ends, np.ones(len(ends))])
         self.edges = edges[edges[:, 0] != edges[:, 1]]  # a loop is never cut
@@ -181,7 +149,7 @@ class MaxCut(Problem):
         return (0.4 * field, 0.075 * field) if fixed_ladder else (0.45 * field, 0.06 * field)
 
     def write(self, genes: Array, folder: Path) -> dict[str, Any]:
-        write_csv(folder / "solution.csv", [("node", "side"), *enumerate(genes.tolist(), 1)])
+        write_csv(folder / "solution.csv", [("node", "side"), *enumerate(genes.tolist(), self.first_node)])
         return {}
 
     def draw(self, figure: "Figure", outcome: Outcome) -> None:

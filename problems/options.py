@@ -5,6 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator
 
+SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
+DECIMAL_MARKS = {"point": ".", "comma": ","}
+
 
 def _known_encoding(name: str) -> str:
     try:
@@ -17,8 +20,12 @@ def _as_names(value: Any) -> Any:
     return [str(name) for name in (value if isinstance(value, list | tuple) else [value])]
 
 
+def _separator_name(value: Any) -> Any:
+    return next((name for name, mark in SEPARATORS.items() if mark == value), value)
+
+
 Encoding = Annotated[str, AfterValidator(_known_encoding)] | None
 Decimal = Literal["point", "comma"] | None
+Separator = Annotated[Literal["comma", "semicolon", "tab", "bar", "space"], BeforeValidator(_separator_name)] | None
+Name = Annotated[str, BeforeValidator(str)] | None
 Names = Annotated[list[str], BeforeValidator(_as_names)] | None
-
-DECIMAL_MARKS = {"point": ".", "comma": ",", None: None}

@@ -2,12 +2,12 @@
 
 import csv
 import re
-import zipfile
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 import numpy as np
@@ -15,14 +15,28 @@ import pandas as pd
 
 from ..operators.compiling import Array
 from ..operators.errors import InputError, suggestion
-from .layout import find_layout, is_missing, is_numeric
+from .layout import INFINITY, find_layout, is_missing, is_numeric
+from .options import DECIMAL_MARKS, SEPARATORS
 from .text import opened
+from .workbooks import is_workbook, read_sheet
 
 SAMPLE_LINES = 1000
-SEPARATORS = {"\t": 1, ";": 1, "|": 1, ",": 0.9, " ": 0.5}  # weights: commas and spaces occur within cells too
-MAX_WORKBOOK_BYTES = 2**30
+WEIGHTS = {"comma": 0.9, "space": 0.5}  # as separators they are less likely, since they occur within cells too
 ENOUGH_VOTES = 2000  # for a decimal mark
 _DOUBTFUL = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_SEVERAL_NUMBERS = re.compile(r"\s*([-+]?\.?\d[\d.]*([eE][-+]?\d+)?(\s+|$)){2}")
+_GROUPED = re.compile(r"[-+]?\d{1,3}( \d{3})+([.,]\d*)?")
+
+
+class Dialect(NamedTuple):
+    """What the user has said about a table's file. The rest is worked out from the file."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    header: bool | None = None
+    names: str | None = None
 
 
 @dataclass
@@ -32,6 +46,8 @@ class Table:
     decimal: str
     notes: tuple[str, ...] = ()
     first_is_nameless: bool = False  # under a header
+    has_header: bool = True
+    reading: str = ""  # the choices that the reader made, with their keys
 
     @property
     def names(self) -> list[str]:
@@ -71,8 +87,8 @@ class Table:
                 words[index] = spellings.setdefault(words[index].casefold(), words[index])
         return np.array([None if is_missing(word) else word for word in words] + [None], object)[codes]
 
-    def numbers(self, name: str, advice: str = "") -> Array | None:
-        """A column as floats, with NaN where a cell is missing; None if it holds text."""
+    def numbers(self, name: str, advice: str = "", infinite: bool = False) -> Array | None:
+        """A column as floats, with NaN where a cell is missing; None if it holds text. `infinite` allows inf."""
         column = self.cells[name]
         if pd.api.types.is_numeric_dtype(column):
             values = column.to_numpy(float)
@@ -85,6 +101,8 @@ class Table:
                 return None
             values = np.array([_number(level, self.decimal) for level in levels] + [np.nan])[codes]
             stray = ~np.isfinite(values) & ~missing
+        if infinite:
+            stray &= values != np.inf
         if stray.any():
             line = column.index[stray][0]
             raise InputError(
@@ -94,50 +112,44 @@ class Table:
         return values
 
 
-def read_table(
-    path: Path, encoding: str | None, decimal: str | None, header: bool | None = None, names: str | None = None
-) -> Table:
-    workbook = path.suffix.lower() in (".xlsx", ".xlsm")
-    if workbook:
-        cells = _read_workbook(path)
+def read_table(path: Path, dialect: Dialect, column: str | None = None) -> Table:
+    """`column` is a name that the table is known to have."""
+    if workbook := is_workbook(path):
+        if dialect.separator:
+            raise InputError("problem.separator has no effect on a workbook.")
+        sheet, cells = read_sheet(path, dialect.sheet, column)
         separator, rows = ",", cells.head(SAMPLE_LINES).fillna("").to_numpy().tolist()
     else:
-        with opened(path, encoding) as file:
-            separator, rows = _split(path, list(islice(file, SAMPLE_LINES)))
+        if dialect.sheet:
+            raise InputError(f"problem.sheet has no effect on {path.name}, which is not a workbook.")
+        with opened(path, dialect.encoding) as file:
+            separator_name, rows = _split(path, list(islice(file, SAMPLE_LINES)), dialect.separator)
+        separator = SEPARATORS[separator_name]
     rows = [[cell.strip() if isinstance(cell, str) else cell for cell in row] for row in rows]
-    titles, start, notes = find_layout(path, rows, header, names)
+    titles, start, notes = find_layout(path, rows, dialect.header, dialect.names)
     table_rows = [titles or [], *rows[start:]]
-    decimal, width = decimal or _decimal_mark(path, separator, table_rows), max(map(len, table_rows))
+    decimal = DECIMAL_MARKS[dialect.decimal] if dialect.decimal else _decimal_mark(path, separator, table_rows)
     if workbook:
-        cells = cells.iloc[start:].infer_objects()
+        cells, source = cells.iloc[start:].infer_objects(), f"the sheet '{sheet}' (problem.sheet)"
     else:
-        cells = _read_csv(path, encoding, separator, decimal, start, width)
+        cells = _read_csv(path, dialect.encoding, separator, decimal, start, max(map(len, table_rows)))
+        source = f"{separator_name}-separated cells (problem.separator)"
     cells.index = pd.RangeIndex(start + 1, start + 1 + len(cells))
     cells = _named(path, cells.dropna(how="all"), titles)
     if cells.empty:
         raise InputError(f"{path} has no rows of data.")
     if _ends_with_totals(cells):
         cells, notes = cells.iloc[:-1], (*notes, f"Left out line {cells.index[-1]}, as totals.")
-    return Table(path, cells, decimal, notes, bool(titles and titles[0] == "" and cells.columns[0] == "column1"))
+    reading = f"Read {source} from {path.name}, with {'a' if titles else 'no'} header (problem.header)"
+    reading += " and decimal commas (problem.decimal)." if decimal == "," else "."
+    first_is_nameless = bool(titles and titles[0] == "" and cells.columns[0] == "column1")
+    return Table(path, cells, decimal, notes, first_is_nameless, bool(titles), reading)
 
 
 def _ends_with_totals(cells: pd.DataFrame) -> bool:
     labelled = any(re.fullmatch(r"(grand )?(totals?|sum):?", str(cell).strip().lower()) for cell in cells.iloc[-1])
     numeric = cells.select_dtypes("number") if labelled and len(cells) > 2 else pd.DataFrame()
     return not numeric.empty and bool(np.isclose(numeric.iloc[:-1].sum(), numeric.iloc[-1], rtol=1e-3).any())
-
-
-def _read_workbook(path: Path) -> pd.DataFrame:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            too_large = sum(item.file_size for item in archive.infolist()) > MAX_WORKBOOK_BYTES
-        if not too_large:
-            sheets = pd.read_excel(path, None, header=None, dtype=object, keep_default_na=False, na_values=[""])
-    except (zipfile.BadZipFile, KeyError, ValueError, OSError) as error:
-        raise InputError(f"{path} is not a readable xlsx workbook: {error}") from None
-    if too_large:
-        raise InputError(f"{path} unpacks to more than the limit of 1 GiB. Save it as CSV.")
-    return max(sheets.values(), key=lambda sheet: sheet.size)
 
 
 def _read_csv(path: Path, encoding: str | None, separator: str, decimal: str, start: int, width: int) -> pd.DataFrame:
@@ -160,27 +172,33 @@ def _read_csv(path: Path, encoding: str | None, separator: str, decimal: str, st
             raise InputError(f"{path}, counting from line {start + 1}: {str(error).strip()}") from None
 
 
-def _split(path: Path, lines: list[str]) -> tuple[str, list[list[Any]]]:
-    """The separator that gives the most rows one width."""
+def _split(path: Path, lines: list[str], chosen: str | None) -> tuple[str, list[list[Any]]]:
+    """The name of the separator that gives the most rows one width, and the rows."""
 
-    def rows(separator: str) -> list[list[Any]]:
-        source = [line.strip() for line in lines] if separator == " " else lines
-        return list(csv.reader(source, delimiter=separator, skipinitialspace=True))
+    @cache
+    def rows(name: str) -> list[list[Any]]:
+        source = [line.replace("\t", " ").strip() for line in lines] if name == "space" else lines
+        return list(csv.reader(source, delimiter=SEPARATORS[name], skipinitialspace=True))
 
-    def is_present(separator: str) -> bool:
-        return any(separator in line for line in lines)
-
-    def evenness(separator: str) -> float:
-        widths = Counter(len(row) for row in rows(separator) if len(row) > 1)
-        return max(widths.values(), default=0) * SEPARATORS[separator]
+    def evenness(name: str) -> float:
+        widths = Counter(len(row) for row in rows(name) if len(row) > 1)
+        unsplit = sum(any(map(_holds_several_numbers, row[:50])) for row in rows(name))
+        weight = 0.25 if name != "space" and 2 * unsplit > len(lines) else WEIGHTS.get(name, 1)
+        return max(widths.values(), default=0) * weight
 
     if any("\0" in line for line in lines):
         raise InputError(f"{path} is not a text table. If it is UTF-16, set problem.encoding=utf-16.")
+    present = [name for name, mark in SEPARATORS.items() if any(mark in line for line in lines)]
     try:
-        separator = max(filter(is_present, SEPARATORS), key=evenness, default=",")
-        return separator, rows(separator)
+        name = chosen or max(present, key=evenness, default="comma")
+        return name, rows(name)
     except csv.Error as error:
         raise InputError(f"{path} is not a readable CSV file: {error}.") from None
+
+
+def _holds_several_numbers(cell: str) -> bool:
+    """Such a cell shows that spaces separate the columns, unless they only group its thousands."""
+    return bool(_SEVERAL_NUMBERS.match(cell)) and not _GROUPED.fullmatch(cell.strip())
 
 
 def _decimal_mark(path: Path, separator: str, rows: list[list[Any]]) -> str:
@@ -213,7 +231,7 @@ def _number(cell: Any, decimal: str) -> float:
         word = re.sub(f"[{grouping}]", "", word)
     if re.fullmatch(rf"[-+]?(\d+\{decimal}?\d*|\{decimal}\d+)([eE][-+]?\d+)?", word):
         return float(word.replace(decimal, "."))
-    return np.nan
+    return np.inf if re.fullmatch(INFINITY, word) else np.nan
 
 
 def _named(path: Path, cells: pd.DataFrame, header: list[Any] | None) -> pd.DataFrame:

@@ -22,6 +22,12 @@ def existing(path: str | Path, key: str = "problem.path") -> Path:
     return found
 
 
+def instance_name(path: str | Path) -> str:
+    """A file's name without its type. An ending such as .1 tells files apart, so it stays."""
+    path = Path(path)
+    return path.stem if path.suffix[1:2].isalpha() else path.name
+
+
 @contextmanager
 def opened(path: Path, encoding: str | None) -> Iterator[TextIO]:
     try:
@@ -43,10 +49,11 @@ def fields(line: str) -> list[str]:
     return [field for field in found if field]
 
 
-def numbers(words: list[str], path: Path, line: int) -> list[float]:
+def numbers(words: list[str], path: Path, line: int, infinite: bool = False) -> list[float]:
+    """`infinite` allows inf among them."""
     try:
-        values = [float(word.replace(",", ".")) for word in words]
-        if all(map(math.isfinite, values)):
+        values = [float(word.replace(",", ".").replace("∞", "inf")) for word in words]
+        if all(map(math.isfinite, values)) or (infinite and all(value > -math.inf for value in values)):
             return values
     except ValueError:
         pass

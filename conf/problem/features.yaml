@@ -4,5 +4,5 @@ target: null # the last column
 drop: null
 keep: null
 categorical: null
-criterion: bic # aic, adjusted_r2, or cv with model, folds and scoring
+criterion: null # bic, ebic, aic, adjusted_r2 or cv; left out, bic or, for many predictors, ebic
 max_features: null

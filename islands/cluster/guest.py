@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..driver.search import Search
+from ..interrupt import Abandoned, let_children_be_terminated
 from ..kinds.host import Host
 from ..operators.errors import IslandsError
 from .session import session_folder
@@ -21,6 +22,7 @@ class Guest:
         # A worker that is killed cannot delete its files, so they go where Ray's own are cleared.
         self.folder = Path(session_folder(), f"islands-{uuid.uuid4().hex}")
         sys.path.insert(0, str(self.folder))
+        let_children_be_terminated()
 
     def handle(self, message: bytes, parcel: Parcel | None) -> bytes:
         method, args = pickle.loads(message)
@@ -32,6 +34,8 @@ class Guest:
                 answer = getattr(self.tenant, method)(*args)
         except IslandsError as error:
             answer = error
+        except KeyboardInterrupt:
+            answer = Abandoned()
         if method == "close":
             self.tenant = None
         return pickle.dumps(answer, pickle.HIGHEST_PROTOCOL)

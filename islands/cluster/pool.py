@@ -8,6 +8,7 @@ import pickle
 import threading
 import time
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 from .. import __version__
@@ -51,11 +52,8 @@ def _worker_class() -> type:
 
 class Pool:
     def __init__(self, settings: Cluster, interrupt: Interrupt, note: Callable[[str], None]) -> None:
-        self.ray, self.settings, self.interrupt, self.note = start_ray(settings), settings, interrupt, note
+        self.settings, self.interrupt, self.note = settings, interrupt, note
         self.needs = {"CPU": 1.0, **(settings.resources or {})}
-        custom = {name: amount for name, amount in self.needs.items() if name not in ("CPU", "GPU")}
-        as_actor = self.ray.remote(num_cpus=self.needs["CPU"], num_gpus=self.needs.get("GPU", 0), resources=custom)
-        self.factory = as_actor(_worker_class())
         self.lock = threading.RLock()
         self.returned = threading.Event()
         self.actors: list[Actor] = []
@@ -63,6 +61,19 @@ class Pool:
         self.idle: list[Actor] = []
         self.failed_starts = 0
         self.fault: str | None = None  # why this cluster can run nothing
+
+    @cached_property
+    def ray(self) -> Any:
+        try:
+            return start_ray(self.settings)
+        finally:  # a signal to the whole process group also reaches the Ray that is starting
+            self.interrupt.abandon_if_asked()
+
+    @cached_property
+    def factory(self) -> Any:
+        custom = {name: amount for name, amount in self.needs.items() if name not in ("CPU", "GPU")}
+        as_actor = self.ray.remote(num_cpus=self.needs["CPU"], num_gpus=self.needs.get("GPU", 0), resources=custom)
+        return as_actor(_worker_class())
 
     def capacity(self) -> int:
         """How many workers the cluster's living nodes can hold."""
@@ -161,7 +172,7 @@ class Pool:
         if lost:
             raise WorkerLostError(str(lost))
         for answer in answers:
-            if isinstance(answer, IslandsError):
+            if isinstance(answer, BaseException):
                 raise answer
         return answers
 

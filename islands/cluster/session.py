@@ -6,11 +6,11 @@ import logging
 import os
 import secrets
 import shutil
-import signal
 import socket
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -23,24 +23,50 @@ from ..operators.errors import InputError, IslandsError
 JOIN_SECONDS = 20
 DIRECT_BYTES = 2**22  # migrants up to this size travel with the call, which beats the object store
 
-_STARTED: dict[str, tuple[str, str | None]] = {}  # the settings that each connection was made for
+_STARTED: dict[str, tuple[str, str | None, int]] = {}  # the settings, and the process, that made each connection
+_STARTING = threading.Lock()
 
 
 def start_ray(settings: Cluster) -> Any:
     """Returns the `ray` module, connected. A Ray that is already running is used as it is."""
-    running = sys.modules.get("ray")
-    wanted = settings.name, settings.address
-    if running and running.is_initialized():
-        if _STARTED.get(running.get_runtime_context().gcs_address, wanted) != wanted:
-            raise InputError("cluster: an earlier run put this process on another Ray. Use a new process for this one.")
-        return running
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
-    os.environ.setdefault("RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0")
-    with _handlers_kept():
-        ray = _join(settings) if settings.name == "remote" else _embed(settings)
-    _STARTED[ray.get_runtime_context().gcs_address] = wanted
-    return ray
+    with _STARTING:
+        running, wanted = sys.modules.get("ray"), (settings.name, settings.address, os.getpid())
+        if running and running.is_initialized():
+            if _STARTED.get(running.get_runtime_context().gcs_address, wanted) != wanted:
+                raise InputError(
+                    "cluster: an earlier run put this process, or the one that it was forked from, on another Ray. "
+                    "Use a newly started process for this one, or cluster=inline."
+                )
+            return running
+        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
+        os.environ.setdefault("RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0")
+        if settings.name == "remote":
+            os.environ.setdefault("RAY_py_gcs_connect_timeout_s", "5")
+            os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "2")
+        else:
+            os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # keeps every listener on 127.0.0.1
+            os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # or Ray writes one in the home folder
+        with _handlers_kept():
+            ray = _join(settings) if settings.name == "remote" else _in_lasting_thread(_embed).result()
+        _STARTED[ray.get_runtime_context().gcs_address] = wanted
+        return ray
+
+
+def _in_lasting_thread(start: Callable[[], Any]) -> Future[Any]:
+    """Ray's processes die with the thread that started them, which may be one of the caller's short-lived ones."""
+    outcome: Future[Any] = Future()
+
+    def start_and_stay() -> None:
+        try:
+            outcome.set_result(start())
+        except BaseException as error:
+            outcome.set_exception(error)
+        else:
+            threading.Event().wait()
+
+    threading.Thread(target=start_and_stay, daemon=True).start()
+    return outcome
 
 
 def session_folder() -> str:
@@ -50,19 +76,19 @@ def session_folder() -> str:
 
 @contextmanager
 def _handlers_kept() -> Iterator[None]:
-    """Ray replaces the handlers for SIGTERM and for uncaught exceptions."""
-    handler, hook = signal.getsignal(signal.SIGTERM), sys.excepthook
+    """Ray would replace the handlers for SIGTERM and for uncaught exceptions."""
+    from unittest import mock
+
+    os.environ.setdefault("RAY_DISABLE_FAILURE_SIGNAL_HANDLER", "1")
+    hook = sys.excepthook
     try:
-        yield
+        with mock.patch("ray._private.utils.set_sigterm_handler"):
+            yield
     finally:
         sys.excepthook = hook
-        if threading.current_thread() is threading.main_thread() and handler is not None:
-            signal.signal(signal.SIGTERM, handler)
 
 
-def _embed(settings: Cluster) -> Any:
-    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # keeps every listener on 127.0.0.1
-    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # or Ray writes one in the home folder
+def _embed() -> Any:
     from unittest import mock
 
     import ray
@@ -120,29 +146,18 @@ def _join(settings: Cluster) -> Any:
         raise InputError("cluster=remote needs cluster.address=HOST:PORT, or RAY_ADDRESS.")
     if address != "auto":
         _check_reachable(address)
-    os.environ.setdefault("RAY_py_gcs_connect_timeout_s", "5")
-    os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "2")
     import ray
 
-    failures: list[Exception] = []
-
-    def connect() -> None:
-        logging.getLogger("ray._private.worker").addFilter(lambda record: "SIGTERM handler" not in str(record.msg))
-        try:
-            ray.init(address, logging_level=logging.ERROR, configure_logging=False)
-        except Exception as error:
-            failures.append(error)
-
-    # Ray can retry for minutes, and cannot be told not to.
-    attempt = threading.Thread(target=connect, daemon=True)
-    attempt.start()
-    attempt.join(JOIN_SECONDS)
-    if failures or attempt.is_alive():
-        cause = str(failures[0]).strip()[:400] if failures else f"no answer within {JOIN_SECONDS} s"
+    try:  # Ray can retry for minutes, and cannot be told not to
+        _in_lasting_thread(lambda: ray.init(address, logging_level=logging.ERROR, configure_logging=False)).result(
+            JOIN_SECONDS
+        )
+    except Exception as error:
+        cause = str(error).strip()[:400] or f"no answer within {JOIN_SECONDS} s"
         raise IslandsError(
             redact(f"Cannot join the Ray cluster at {address}: {cause}\n")
             + "Check that this machine is one of its nodes, and that RAY_AUTH_TOKEN is the cluster's token."
-        )
+        ) from None
     return ray
 
 

@@ -7,14 +7,17 @@ import pickle
 import sys
 import threading
 from contextlib import suppress
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import cloudpickle
 
 from ..config.neighbours import neighbours_of
 from ..config.plan import Plan
+from ..credentials import WITHHELD
 from ..operators.errors import InputError
 from ..operators.fingerprint import is_library
 
@@ -25,13 +28,23 @@ class Parcel(NamedTuple):
     plan: bytes
     sources: dict[str, bytes]  # files that the user's functions import only when they run
     working_folder: str
+    withheld: dict[str, str]  # what a worker's messages must not quote
 
 
 class _Pickler(cloudpickle.Pickler):
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.named: list[tuple[str, str, Any]] = []  # the users' functions and classes, with their modules and names
+
     def reducer_override(self, value: Any) -> Any:
-        """Cloudpickle drops the file names that make a user's traceback readable."""
-        if isinstance(value, CodeType):
+        if isinstance(value, CodeType):  # cloudpickle drops the file names that make a user's traceback readable
             return marshal.loads, (marshal.dumps(value),)
+        if isinstance(value, FunctionType | type):
+            module, name = value.__module__, value.__qualname__
+            if (module == "__main__" or _is_users(sys.modules.get(module))) and vars(sys.modules[module]).get(
+                name
+            ) is value:
+                self.named.append((module, name, value))
         return super().reducer_override(value)
 
 
@@ -42,7 +55,8 @@ def pack(plan: Plan) -> Parcel:
         for module in added:
             cloudpickle.register_pickle_by_value(module)
         try:
-            _Pickler(payload := io.BytesIO()).dump(plan)
+            pickler = _Pickler(payload := io.BytesIO())
+            pickler.dump((plan, pickler.named))  # the list is full by the time that it is reached
         except Exception as error:
             raise InputError(
                 f"The objective or an operator holds something that cannot be sent to workers ({error}). "
@@ -52,7 +66,11 @@ def pack(plan: Plan) -> Parcel:
             for module in added:
                 cloudpickle.unregister_pickle_by_value(module)
     sources = {name: source for file in _own_files(plan) for name, source in neighbours_of(file).items()}
-    return Parcel(payload.getvalue(), sources, str(Path.cwd()))
+    for name in {name for name, _, _ in pickler.named}:
+        if "." not in name and _is_users(home := sys.modules[name]) and not hasattr(home, "__path__"):
+            with suppress(OSError):
+                sources[_file_for(name)] = Path(str(home.__file__)).read_bytes()
+    return Parcel(payload.getvalue(), sources, str(Path.cwd()), dict(WITHHELD))
 
 
 def unpack(parcel: Parcel, folder: Path) -> Plan:
@@ -67,7 +85,46 @@ def unpack(parcel: Parcel, folder: Path) -> Plan:
             path.write_bytes(source)
             sys.modules.pop(name.removesuffix(".py").removesuffix("/__init__").replace("/", "."), None)
             sys.path_importer_cache.clear()
-    return pickle.loads(parcel.plan)
+    WITHHELD.update(parcel.withheld)
+    plan, named = pickle.loads(parcel.plan)
+    for module, name, value in named:
+        setattr(_home(module, folder / _file_for(module) if _file_for(module) in parcel.sources else None), name, value)
+    return plan
+
+
+def _file_for(module: str) -> str:
+    return "_users_script.py" if module == "__main__" else f"{module}.py"
+
+
+def _home(name: str, file: Path | None) -> ModuleType:
+    """Where pickle finds the user's functions by name, as it must for a process pool inside an objective."""
+    if name == "__main__" and file:  # a process that is spawned imports the main script from here
+        vars(sys.modules[name]).update(__file__=str(file), __spec__=None)
+    if name not in sys.modules:
+        sys.modules[name] = _Unimported(name)
+        if parent := name.rpartition(".")[0]:
+            _home(parent, None)
+    return sys.modules[name]
+
+
+class _Unimported(ModuleType):
+    """Stands for a module whose functions came by value, and imports it only if more of it is needed."""
+
+    def __getattr__(self, attribute: str) -> Any:
+        if attribute.startswith("__") and attribute not in ("__path__", "__all__", "__file__"):
+            raise AttributeError(attribute)
+        parent = self.__name__.rpartition(".")[0]
+        spec = PathFinder.find_spec(self.__name__, getattr(sys.modules[parent], "__path__", []) if parent else None)
+        if not spec or not spec.loader:
+            raise AttributeError(attribute)
+        real = module_from_spec(spec)
+        if attribute not in ("__path__", "__file__"):
+            self.__class__, shipped = ModuleType, dict(vars(self))  # type: ignore[assignment]
+            vars(self).update(vars(real))
+            spec.loader.exec_module(self)
+            vars(self).update({name: value for name, value in shipped.items() if not name.startswith("__")})
+            return getattr(self, attribute)
+        return getattr(real, attribute)
 
 
 def _is_users(module: object) -> bool:

@@ -5,9 +5,12 @@ from contextlib import suppress
 from typing import Any, Protocol
 
 from ..config.plan import Plan
+from ..driver.recount import Recount
 from ..driver.search import Search, Standing, Update
+from ..kinds.evaluator import Rescored
 from ..kinds.host import Answer, Slice, island_count
-from ..kinds.messages import Order
+from ..kinds.messages import Order, Solution
+from ..operators.compiling import Array
 from ..operators.state import State
 from .pool import Actor, Pool, WorkerLostError
 from .shipping import pack
@@ -16,7 +19,9 @@ from .shipping import pack
 class Searching(Protocol):
     def advance(self, seconds: float) -> Update: ...
     def save(self) -> State: ...
-    def restore(self, state: State) -> Standing: ...
+    def restore(self, state: State, spent: Recount | None) -> Standing: ...
+    def leaders(self, count: int) -> list[Solution]: ...
+    def rescore(self, rows: Array) -> Rescored: ...
     def close(self) -> None: ...
 
 
@@ -24,6 +29,9 @@ class Venue:
     """This process."""
 
     workers = 1
+
+    def start(self) -> None:
+        """Ask for its workers, which then start while the instance is prepared."""
 
     def open(self, plan: Plan, before: Standing) -> Searching:
         return Search(plan, before)
@@ -39,8 +47,12 @@ class Venue:
 class Spread(Venue):
     """The driver here, and the islands on up to `most` actors."""
 
-    def __init__(self, pool: Pool, most: int) -> None:
-        self.pool, self.most = pool, most
+    def __init__(self, pool: Pool, most: int, is_alone: bool = False) -> None:
+        self.pool, self.most, self.is_alone = pool, most, is_alone
+
+    def start(self) -> None:
+        if self.is_alone:  # a sweep asks for all its jobs' workers itself
+            self.pool.want(self.most)
 
     def open(self, plan: Plan, before: Standing) -> Searching:
         self.wanted = min(self.most, plan.islands)
@@ -80,6 +92,9 @@ class _Tenancy:
     def each(self, method: str, args: list[tuple[Any, ...]]) -> list[Any]:
         return self.pool.call([(actor, method, own) for actor, own in zip(self.actors, args, strict=True)])
 
+    def rescore(self, rows: Array) -> Rescored:
+        return self.pool.call([(self.actors[0], "rescore", (rows,))])[0]
+
     def close(self) -> None:
         if not self.pool.interrupt.asked:  # an actor may still be in a long evaluation
             with suppress(WorkerLostError):
@@ -100,7 +115,12 @@ class RemoteCrew(_Tenancy):
         answers: list[Answer] = self.each("advance", [(work._replace(orders=own),) for own in self._dealt(work.orders)])
         reports = {index: report for answer in answers for index, report in answer.reports.items()}
         error = next((answer.error for answer in answers if answer.error), None)
-        return Answer(reports, max(answer.compile_seconds for answer in answers), error)
+        return Answer(
+            reports,
+            max(answer.compile_seconds for answer in answers),
+            error,
+            any(answer.interrupted for answer in answers),
+        )
 
     def save(self, orders: Mapping[int, Order]) -> dict[int, State]:
         saved = self.each("save", [(own,) for own in self._dealt(orders)])
@@ -108,6 +128,10 @@ class RemoteCrew(_Tenancy):
 
     def restore(self, states: Mapping[int, State]) -> None:
         self.each("restore", [(own,) for own in self._dealt(states)])
+
+    def leaders(self, count: int) -> dict[int, list[Solution]]:
+        found = self.each("leaders", [(count,)] * len(self.actors))
+        return {index: own for leaders in found for index, own in leaders.items()}
 
 
 class RemoteSearch(_Tenancy):
@@ -121,5 +145,8 @@ class RemoteSearch(_Tenancy):
     def save(self) -> State:
         return self.each("save", [()])[0]
 
-    def restore(self, state: State) -> Standing:
-        return self.each("restore", [(state,)])[0]
+    def restore(self, state: State, spent: Recount | None) -> Standing:
+        return self.each("restore", [(state, spent)])[0]
+
+    def leaders(self, count: int) -> list[Solution]:
+        return self.each("leaders", [(count,)])[0]

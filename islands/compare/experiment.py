@@ -20,7 +20,7 @@ def read_experiment(uri: str, name: str) -> list[Trial]:
         try:
             _download(uri, name, Path(folder))
         except MlflowException as error:
-            raise IslandsError(f"Cannot read the experiment '{name}': {str(error)[:300]}") from None
+            raise IslandsError(f"Cannot read the experiment '{name}': {str(error)[:600]}") from None
         with suppress(InputError):
             return read_trials(Path(folder))
     raise InputError(f"The experiment '{name}' has no runs that have ended.")
@@ -63,4 +63,4 @@ def log_comparison(output: Path, tracking: Tracking, experiment: str, name: str)
                 client.log_artifact(run.info.run_id, str(path))
         client.set_terminated(run.info.run_id)
     except Exception as error:  # the files are written, whatever ails the server
-        print(redact(f"They could not be logged to MLflow: {str(error)[:300]}"), file=sys.stderr)
+        print(redact(f"They could not be logged to MLflow: {str(error)[:600]}"), file=sys.stderr)

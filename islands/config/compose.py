@@ -6,6 +6,7 @@ operator's or objective's own keys be set without a leading plus.
 
 import copy
 import re
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -27,10 +28,12 @@ from yaml import YAMLError
 
 from ..credentials import redact
 from ..operators.errors import InputError, suggestion
+from .environment import resolve_all_but_environment
 from .tree import Tree, assign, flatten
 
 # Groups that the primary config lists, and so need no plus.
 LISTED = ("problem", "algorithm", "migration", "cluster", "tracking")
+_HYDRA_LOCK = threading.RLock()  # Hydra keeps its state in globals
 
 
 class Overrides(NamedTuple):
@@ -40,26 +43,35 @@ class Overrides(NamedTuple):
 
 
 @contextmanager
+def _own_version_base() -> Iterator[None]:
+    """Leaves that of a caller's own Hydra as it was."""
+    with _HYDRA_LOCK:
+        before = copy.copy(Singleton._instances.get(version.VersionBase))
+        version.setbase("1.3")
+        try:
+            yield
+        finally:
+            Singleton._instances.pop(version.VersionBase)
+            if before is not None:
+                Singleton._instances[version.VersionBase] = before
+
+
+@contextmanager
 def hydra_errors() -> Iterator[None]:
-    """Also leaves the version base of a caller's own Hydra as it was."""
-    before = copy.copy(Singleton._instances.get(version.VersionBase))
-    version.setbase("1.3")
     try:
-        yield
+        with _own_version_base():
+            yield
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         message = str(error).partition("\n\nConfig search path")[0]
         if missing := re.search(r"Could not find 'hydra/sweeper/(\w+)'", message):
             message = f"hydra/sweeper={missing[1]} is not installed. Its package is likely hydra-{missing[1]}-sweeper."
         raise InputError(redact(message)) from None
-    finally:
-        Singleton._instances.pop(version.VersionBase)
-        if before is not None:
-            Singleton._instances[version.VersionBase] = before
 
 
 class Composer:
     def __init__(self, folder: str | None = None, name: str = "config") -> None:
-        Plugins.instance()  # registers the sources that a search path can use
+        with _HYDRA_LOCK:
+            Plugins.instance()  # registers the sources that a search path can use
         search_path = create_config_search_path("pkg://islands.conf")
         if folder:
             if not Path(folder).is_dir():
@@ -134,11 +146,9 @@ class Composer:
     def compose(self, groups: dict[str, str], values: Tree) -> Tree:
         tree: Any = copy.deepcopy(self.base(tuple(groups.items()))[0])
         for key, value in values.items():
-            assign(tree, key, copy.deepcopy(value))
-        if "${" in repr(tree):
-            with hydra_errors():
-                tree = OmegaConf.to_container(OmegaConf.create(tree), resolve=True)
-        return tree
+            if value is not None or key not in ("problem", "problem.kind"):  # or the default problem would be solved
+                assign(tree, key, copy.deepcopy(value))
+        return resolve_all_but_environment(tree)
 
     def changes(self, groups: dict[str, str], values: Tree) -> Tree:
         """What some overrides set, by dotted key, leaving out the defaults."""

@@ -4,17 +4,25 @@ import importlib
 import sys
 from collections.abc import Mapping
 from contextvars import ContextVar
+from importlib.machinery import PathFinder
 from pathlib import Path, PurePath
 from types import ModuleType
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
+from omegaconf import OmegaConf
 
+from ..credentials import withhold
 from ..operators.errors import InputError, suggestion, users_traceback
+from ..operators.fingerprint import LIBRARY_FOLDERS
+from .environment import Secret, from_omegaconf
 from .neighbours import neighbours_of
 
 _LOADING: ContextVar[str | None] = ContextVar("loading", default=None)
 _NEIGHBOURS: dict[str, tuple[Path, bytes]] = {}
+_FILES: dict[str, Path] = {}  # the first that was loaded, of each stem
+_LOADED: WeakSet[ModuleType] = WeakSet()
 
 
 class Library:
@@ -27,17 +35,22 @@ class Library:
     def __getstate__(self) -> dict[str, Any]:
         return {"objects": self.objects, "modules": {}}
 
-    def stow(self, value: Any, is_param: bool = False) -> Any:
-        """The value as plain data, with a name such as <cost> in the place of each object."""
+    def stow(self, value: Any, key: str = "") -> Any:
+        """The value of a dotted key as plain data, with a name such as <cost> in the place of each object."""
+        is_param = key.startswith("problem.params.")  # an objective's own arguments must reach it as they are
+        if OmegaConf.is_config(value):
+            value = from_omegaconf(value)
+        if isinstance(value, Secret):
+            withhold(value, "<secret>")
         if isinstance(value, np.generic) or (isinstance(value, PurePath) and not is_param):
             return str(value) if isinstance(value, PurePath) else value.item()
-        if isinstance(value, bool | int | float | str | None):
-            return value
-        if type(value) is dict and all(isinstance(key, str) and "." not in key for key in value):
-            return {key: self.stow(item, is_param or key == "params") for key, item in value.items()}
-        # An objective's own arguments must reach it as they are.
+        if isinstance(value, bool | int | float | str | None) and not (isinstance(value, Secret) and is_param):
+            return str(value) if isinstance(value, Secret) else value
+        is_plain_dict = type(value) is dict and all(isinstance(name, str) and "." not in name for name in value)
+        if is_plain_dict or (isinstance(value, Mapping) and not is_param):
+            return {str(name): self.stow(item, f"{key}.{name}") for name, item in value.items()}
         if type(value) is list or (not is_param and isinstance(value, tuple | range | np.ndarray)):
-            return [self.stow(item, is_param) for item in value]
+            return [self.stow(item, key) for item in value]
         label = getattr(getattr(value, "propose", value), "__name__", type(value).__name__).strip("<>")
         name, repeat = f"<{label}>", 1
         while self.objects.setdefault(name, value) is not value:
@@ -95,15 +108,18 @@ def _load(where: str, key: str) -> ModuleType:
     if is_file:
         _claim_neighbours(path, key)
     folder = str(path.parent if is_file else Path.cwd())
+    is_first = not is_file or _FILES.setdefault(path.stem, path) == path
     if folder not in sys.path:  # for its neighbours, as if it were run as a script
-        sys.path.insert(0, folder)
+        namesake = "" if is_first else str(_FILES[path.stem].parent)
+        sys.path.insert(sys.path.index(namesake) + 1 if namesake and namesake in sys.path else 0, folder)
     token = _LOADING.set(where)
     try:
         if not is_file:
             return importlib.import_module(where)
-        name = f"_users_{path.stem}"
+        name = path.stem if is_first and _is_free(path.stem) else f"_users_{path.stem}"
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(path)
+        _LOADED.add(module)
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
     except InputError as error:
         raise InputError(f"{key}: in {where}: {error}") from None
@@ -112,6 +128,14 @@ def _load(where: str, key: str) -> ModuleType:
     finally:
         _LOADING.reset(token)
     return module
+
+
+def _is_free(name: str) -> bool:
+    """Whether a file can be loaded under its own name, by which the processes that it starts can import it."""
+    if name in sys.modules:
+        return sys.modules[name] in _LOADED
+    installed = [folder for folder in sys.path if folder.startswith(LIBRARY_FOLDERS)]
+    return name.isidentifier() and name not in sys.stdlib_module_names and not PathFinder.find_spec(name, installed)
 
 
 def _claim_neighbours(path: Path, key: str) -> None:

@@ -1,18 +1,17 @@
 """Building the problem that a config names."""
 
-import json
+from collections import defaultdict
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from ..operators.compiling import Array
 from ..operators.errors import InputError, suggestion
 from ..operators.parts import parameters
 from ..problems.base import Problem
 from ..problems.custom import CustomProblem, Objective
 from ..problems.text import existing, fields, opened, starts_with_number
 from .library import Library
-from .schema import Config, NoEffectError, ProblemSettings, checked
+from .schema import NoEffectError, ProblemSettings, checked
 
 KINDS = {
     "tsp": "tsp.problem:TravellingSalesman",
@@ -21,6 +20,7 @@ KINDS = {
     "function": "functions:StandardFunction",
     "maxcut": "maxcut:MaxCut",
 }
+READER_KEYS = ("separator", "sheet", "distances", "columns", "counts")
 # The problems that read each kind of file.
 _SUFFIXES = {
     **dict.fromkeys((".tsp", ".atsp"), ("tsp",)),
@@ -39,6 +39,9 @@ def load_problem(settings: ProblemSettings, library: Library) -> Problem:
     for key in getattr(kind, "generated_by", ()):
         if key in given and "path" in given:
             raise NoEffectError(f"problem.{key}", "with problem.path")
+    for key in READER_KEYS:
+        if key in given and "path" not in given:
+            raise NoEffectError(f"problem.{key}", "without problem.path")
     known = parameters(kind)
     values = {
         key: checked(f"problem.{key}", library.unstow(value), known[key].annotation) for key, value in given.items()
@@ -63,7 +66,7 @@ def _class_of(kind: str) -> Any:
 
 
 def _settings_of(kind: str) -> list[str]:
-    return ["source", "params", "true_is_broken"] if kind == "custom" else list(parameters(_class_of(kind)))
+    return ["source", "params"] if kind == "custom" else list(parameters(_class_of(kind)))
 
 
 def _refuse_unknown(given: dict[str, Any], kind: str) -> None:
@@ -85,29 +88,22 @@ def _custom(given: dict[str, Any], library: Library) -> Problem:
             f"problem.source: {given['source']} has no search space. Decorate it with @islands.objective(...)."
         )
     params = library.unstow(checked("problem.params", given.get("params", {}), dict[str, Any]))
-    return CustomProblem(source, params, checked("problem.true_is_broken", given.get("true_is_broken", False), bool))
+    return CustomProblem(source, params)
 
 
-def known_optimum(setting: float | str | None, name: str) -> float | None:
+def known_optimum(setting: float | str | None, name: str, file: str | None) -> float | None:
     """A number as it is; from a file, the last number in the row that starts with the instance's name."""
     if not isinstance(setting, str):
         return setting
-    path = existing(setting, "problem.optimum")
-    with opened(path, None) as file:
-        for words in map(fields, file):
-            if len(words) > 1 and words[0].casefold() == name.casefold() and starts_with_number(words[-1:]):
-                return checked("problem.optimum", words[-1].replace(",", "."), float)
-    raise InputError(f"problem.optimum: {path} has no row for '{name}'.")
-
-
-def warm_starts(config: Config, problem: Problem, library: Library) -> list[Array]:
-    """The genes of the solutions that `start` gives, or of an earlier run's."""
-    solutions = library.unstow(config.start or [])
-    if isinstance(solutions, str):
-        folder = Path(solutions)
-        solution = json.loads(existing(folder / "result.json", "start").read_bytes())["solution"]
-        solutions = [folder / solution if config.problem.kind == "image" else solution]
-    try:
-        return [problem.encode(solution) for solution in solutions]
-    except (InputError, TypeError) as error:
-        raise InputError(f"start must be a run's folder or a list of solutions. {error}") from None
+    path, found = existing(setting, "problem.optimum"), defaultdict[str, set[float]](set)
+    names = [own.casefold() for own in ((Path(file).name, name, Path(file).stem) if file else (name,))]
+    with opened(path, None) as lines:
+        for words in map(fields, lines):
+            if len(words) > 1 and words[0].casefold() in names and starts_with_number(words[-1:]):
+                found[words[0].casefold()].add(checked("problem.optimum", words[-1].replace(",", "."), float))
+    if not found:
+        raise InputError(f"problem.optimum: {path} has no row for '{name}'.")
+    optimum, *others = next(found[own] for own in names if own in found)
+    if others:
+        raise InputError(f"problem.optimum: {path} gives different values for '{name}'.")
+    return optimum

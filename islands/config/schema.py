@@ -190,7 +190,7 @@ class Config(Section):
     horizon: Annotated[int, Field(ge=1, le=10**18)] | None = None
     migration: Migration = Field(default_factory=Migration)
     stop: Stop = Field(default_factory=Stop)
-    start: str | list[Any] | None = None
+    start: Any = None
     seed: Annotated[int, Field(ge=0)] = 0
     cluster: Cluster = Field(default_factory=Cluster)
     tracking: Tracking = Field(default_factory=Tracking)

@@ -28,7 +28,9 @@ def settle(given: Config, catalogue: Catalogue, horizon: int | None = None) -> C
         horizon = min(by_epochs, horizon) if given.stop.evaluations else by_epochs
     config = given.model_copy(deep=True)
     config.horizon, config.islands = horizon, sum(group.islands or 0 for group in groups)
-    config.problem.optimum = known_optimum(given.problem.optimum, problem.name)
+    config.problem.optimum = known_optimum(given.problem.optimum, problem.name, getattr(given.problem, "path", None))
+    for key, value in problem.chosen.items():
+        setattr(config.problem, key, value)
     config.migration = _migration(given.migration, groups, drafts[0].migration, catalogue)
     if given.algorithm.groups or given.algorithm.name == "hybrid":
         config.algorithm = Algorithm(name="hybrid", groups=groups, polish=given.algorithm.polish)
@@ -137,8 +139,9 @@ def _sized(settings: dict[str, Any], problem: Problem) -> Group:
         group.islands = group.islands or problem.islands(str(group.name))
         return group
     rungs = len(group.ladder.temperatures or ())
-    if not group.islands and not group.replicas and not rungs:
-        group.islands, group.replicas = 2, problem.islands("tempering") // 2
+    if group.islands in (None, 1) and not group.replicas and not rungs:  # one replica would be no ladder
+        group.islands = group.islands or 2
+        group.replicas = problem.islands("tempering") // group.islands
     elif not group.islands:
         group.islands = max(1, rungs // (group.replicas or 1)) if rungs else 2
     group.replicas = group.replicas or max(1, rungs // group.islands)

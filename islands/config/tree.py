@@ -35,10 +35,34 @@ def assign(tree: Tree, key: str, value: Any) -> None:
         if not isinstance(tree.get(section), dict):
             tree[section] = {} if tree.get(section) is None else {"name": tree[section]}
         tree = tree[section]
-    if isinstance(value, Mapping) and value and all(isinstance(name, str) for name in value):
+    is_parameter = "params" in sections
+    if isinstance(value, Mapping) and (value or not is_parameter) and all(isinstance(name, str) for name in value):
         for name, item in value.items():
-            assign(tree, f"{last}.{name}", item)
-    elif isinstance(tree.get(last), dict) and "name" in tree[last] and value is not None:
+            if item is None and name == "kind" and last == "problem":
+                continue
+            if is_parameter or last == "params":
+                tree[last] = tree[last] if isinstance(tree.get(last), dict) else {}
+                tree[last][name] = _merged_parameter(tree[last].get(name), item)
+            else:
+                assign(tree, f"{last}.{name}", item)
+    elif isinstance(tree.get(last), dict) and "name" in tree[last] and value is not None and not is_parameter:
         tree[last]["name"] = value
     else:
         tree[last] = value
+
+
+def _merged_parameter(old: Any, new: Any) -> Any:
+    """An objective's own dicts keep their empty and null values."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    return old | {name: _merged_parameter(old.get(name), item) for name, item in new.items()}
+
+
+def pruned(tree: Any) -> Any:
+    """Without null values and empty sections, apart from an objective's own."""
+    if isinstance(tree, list):
+        return [pruned(item) for item in tree]
+    if not isinstance(tree, dict):
+        return tree
+    kept = {key: value if key == "params" else pruned(value) for key, value in tree.items()}
+    return {key: value for key, value in kept.items() if value is not None and value != {}}

@@ -12,11 +12,12 @@ from .migration import Migrator
 
 
 class Exchange(Stateful):
-    saved = ("rng", "ladders", "penalty")
+    saved, added = ("rng", "ladders", "penalty"), ("topology_state",)
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.rng = plan, stream(plan.config.seed, plan.is_pilot, 0)
         self.migration = Migrator(plan, self.rng)
+        self.topology_state = self.migration.state
         self.penalty = plan.config.problem.penalty or 0.0
         self.groups, start = [], 0
         for group in plan.groups():
@@ -29,7 +30,8 @@ class Exchange(Stateful):
     def first_orders(self) -> list[Order]:
         return [Order(0, self.penalty) for _ in range(self.plan.islands)]
 
-    def orders_after(self, epoch: int, reports: Sequence[Report]) -> list[Order]:
+    def orders_after(self, epoch: int, reports: Sequence[Report], is_stuck: bool) -> list[Order]:
+        """`is_stuck` says that the islands have lately met only solutions that they already knew."""
         arrivals, leaving = self.migration.arrivals(reports), self.migration.emigrants_after(epoch + 1)
         orders = [Order(epoch + 1, immigrants=immigrants, emigrants=leaving) for immigrants in arrivals]
         for (group, members), ladder in zip(self.groups, self.ladders, strict=True):
@@ -48,6 +50,10 @@ class Exchange(Stateful):
         if self.plan.config.stop.has_budget and all(reports[index].converged for index in self.populations):
             for index in self.restarting:
                 orders[index].restart = True
+        if is_stuck and self.plan.config.stop.has_budget:
+            for group, members in self.groups:
+                for order in orders[members] if group.name != "ga" and group.adapt else ():
+                    order.restart = True
         for order in orders:
             order.penalty = self.penalty
         return orders

@@ -7,6 +7,7 @@ from ..config.plan import Plan
 from ..kinds.messages import Report, Solution
 from ..operators.compiling import Array
 from ..operators.errors import InputError, IslandsError, users_traceback
+from ..operators.operator_state import OperatorState
 from ..operators.parts import instantiate
 
 
@@ -20,6 +21,7 @@ class Migrator:
             self.edges = instantiate(plan.catalogue.find("topology", topology), {})
         else:
             self.edges = lambda count, rng: topology
+        self.state = OperatorState(self.edges, {})
 
     def emigrants_after(self, epoch: int) -> int:
         due = self.active and epoch and epoch % self.interval == 0

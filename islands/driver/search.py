@@ -1,20 +1,23 @@
 """The driver's loop: advance all islands, exchange, record, test the stop rules."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from ..config.plan import Plan
-from ..kinds.evaluator import Evaluation
+from ..kinds.evaluator import Evaluation, Rescored
+from ..kinds.failures import Causes, combined, listed
 from ..kinds.host import Answer, Host, Slice, island_count
 from ..kinds.messages import NO_SOLUTION, Order, Report, Solution
-from ..operators.compiling import clock
+from ..operators.compiling import Array, clock
 from ..operators.errors import ObjectiveError
 from ..operators.state import State
 from ..record.thinning import is_kept
 from .exchange import Exchange
 from .metrics import Metrics
+from .recount import Recount
 from .stopping import StopRules, gap
 
 HOPELESS = 10_000  # evaluations without one number
@@ -26,6 +29,8 @@ class Crew(Protocol):
     def advance(self, work: Slice) -> Answer: ...
     def save(self, orders: Mapping[int, Order]) -> dict[int, State]: ...
     def restore(self, states: Mapping[int, State]) -> None: ...
+    def leaders(self, count: int) -> dict[int, list[Solution]]: ...
+    def rescore(self, rows: Array) -> Rescored: ...
     def close(self) -> None: ...
 
 
@@ -40,6 +45,24 @@ class Standing:
     nans: int = 0
     failures: int = 0
     stopped_by: str | None = None
+    causes: Causes = field(default_factory=dict)  # of the failures
+
+    def save(self) -> State:
+        return vars(self) | {"best": list(self.best)}
+
+    @classmethod
+    def restored(cls, state: State) -> "Standing":
+        return replace(cls(**state), best=Solution(*state["best"]))
+
+    def with_costs(self, recount: Recount) -> "Standing":
+        return replace(
+            self,
+            **{
+                name: getattr(self, name) + getattr(recount, name)
+                for name in ("evaluations", "nans", "failures", "seconds")
+            },
+            causes=combined([self.causes, recount.causes]),
+        )
 
 
 @dataclass
@@ -47,7 +70,8 @@ class Update:
     standing: Standing
     rows: list[dict[str, float]] = field(default_factory=list)
     log: list[Evaluation] = field(default_factory=list)
-    error: Exception | None = None
+    error: BaseException | None = None
+    interrupted: bool = False
 
 
 class Search:
@@ -72,8 +96,8 @@ class Search:
         update, standing = Update(self.standing), self.standing
         self.ticked = self.ticked or clock()
         until = standing.seconds + seconds
-        while not standing.stopped_by and not update.error:
-            left = min(seconds, self.rules.seconds(self.polishing) - standing.seconds)
+        while not (standing.stopped_by or update.error or update.interrupted):
+            left = min(seconds, self.rules.seconds(self.polishing, standing.evaluations) - standing.seconds)
             answer = self.crew.advance(
                 Slice(self._take_orders(), self._limits(), self.rules.target, self.best.rank, left)
             )
@@ -81,7 +105,7 @@ class Search:
             self._absorb(answer, reports, update)
             if all(report.finished for report in reports):
                 self._end_epoch(reports, update)
-            elif standing.seconds >= self.rules.seconds(self.polishing) and standing.evaluations:
+            elif standing.seconds >= self.rules.seconds(self.polishing, standing.evaluations) and standing.evaluations:
                 self._conclude("seconds", update)
             if standing.seconds >= until:
                 break
@@ -107,7 +131,9 @@ class Search:
         standing.failures = before.failures + sum(report.failures for report in reports)
         standing.best = min([self.best, *(report.best for report in reports)], key=lambda solution: solution.rank)
         update.log += [evaluation for report in reports for evaluation in report.log]
-        update.error = answer.error
+        update.error, update.interrupted = answer.error, answer.interrupted
+        if standing.failures:
+            standing.causes = combined([before.causes, *(report.causes for report in reports)])
 
     def _end_epoch(self, reports: Sequence[Report], update: Update) -> None:
         standing, improved = self.standing, self.standing.best.rank < self.best.rank
@@ -119,8 +145,8 @@ class Search:
         else:
             self.counts = [report.evaluations for report in reports]
             islands = reports[: self.islands]
-            self.orders = dict(enumerate(self.exchange.orders_after(self.epoch, islands)))
             self.rules.observe(self.epoch, self.best, standing.evaluations, islands)
+            self.orders = dict(enumerate(self.exchange.orders_after(self.epoch, islands, self.rules.is_stuck(islands))))
             standing.epochs, self.epoch = self.epoch, self.epoch + 1
             if improved or is_kept(standing.epochs) or self._reason():
                 update.rows.append(self._row() | self.metrics.row(islands) | self.exchange.levels())
@@ -160,40 +186,38 @@ class Search:
         standing.stopped_by = reason
 
     def _row(self) -> dict[str, float]:
-        standing, problem, optimum = self.standing, self.plan.problem, self.plan.config.problem.optimum
-        violation, energy, genes = standing.best
-        value = math.nan if genes is None else problem.value(energy, genes)
-        row = {
-            "epoch": standing.epochs,
-            "evaluations": standing.evaluations,
-            "seconds": standing.seconds,
-            "best": value,
-        }
-        if isinstance(optimum, float):
-            row["gap"] = gap(value, optimum, problem.sign)
-        return row | ({"violation": violation} if problem.constrained else {})
+        return history_row(self.plan, self.standing)
 
     def save(self) -> State:
         states = self.crew.save(self._take_orders())
         parts = {name: getattr(self, name).save() for name in _PARTS}
-        standings = {
-            name: vars(getattr(self, name)) | {"best": list(getattr(self, name).best)}
-            for name in ("before", "standing")
-        }
+        standings = {"before": self.before.save(), "standing": self.standing.save()}
         plain = {name: getattr(self, name) for name in _PLAIN} | {"counts": list(self.counts), "best": list(self.best)}
         return parts | standings | plain | {"islands": [states[index] for index in range(len(states))]}
 
-    def restore(self, state: State) -> Standing:
+    def restore(self, state: State, spent: Recount | None = None) -> Standing:
+        """`spent` is the final scoring of an earlier budget, which a larger budget must pay for too."""
         self.crew.restore(dict(enumerate(state["islands"])))
         for name in _PARTS:
             getattr(self, name).restore(state[name])
         for name in _PLAIN:
             setattr(self, name, state[name])
-        self.before, self.standing = standing_in(state, "before"), standing_in(state, "standing")
+        self.before, self.standing = Standing.restored(state["before"]), Standing.restored(state["standing"])
         self.best, self.counts, self.orders = Solution(*state["best"]), list(state["counts"]), {}
         if self.standing.stopped_by:  # a larger budget lets it go on
             self.standing.stopped_by = self._reason()
+        if spent and not self.standing.stopped_by:
+            self.before, self.standing = self.before.with_costs(spent), self.standing.with_costs(spent)
         return replace(self.standing)
+
+    def leaders(self, count: int) -> list[Solution]:
+        """The best so far, and then the islands' present leaders in turn, each once."""
+        ranked = itertools.zip_longest(*(own for _, own in sorted(self.crew.leaders(count).items())))
+        scored = [own for own in (self.standing.best, *itertools.chain(*ranked)) if own and own.energy < math.inf]
+        return list({solution.genes.tobytes(): solution for solution in scored}.values())[:count]
+
+    def rescore(self, rows: Array) -> Rescored:
+        return self.crew.rescore(rows)
 
     def close(self) -> None:
         self.crew.close()
@@ -203,13 +227,19 @@ _PARTS = ("exchange", "metrics", "rules")
 _PLAIN = ("epoch", "polishing", "polished_at", "polish_from")
 
 
-def standing_in(state: State, name: str) -> Standing:
-    return Standing(**state[name] | {"best": Solution(*state[name]["best"])})
+def history_row(plan: Plan, standing: Standing) -> dict[str, float]:
+    problem, optimum, (violation, energy, genes) = plan.problem, plan.config.problem.optimum, standing.best
+    value = math.nan if genes is None else problem.value(energy, genes)
+    row = {"epoch": standing.epochs, "evaluations": standing.evaluations, "seconds": standing.seconds, "best": value}
+    if isinstance(optimum, float):
+        row["gap"] = gap(value, optimum, problem.sign)
+    return row | ({"violation": violation} if problem.constrained else {})
 
 
 def no_number(standing: Standing, constrained: bool) -> ObjectiveError:
     culprit = "The objective or a constraint" if constrained else "The objective"
     return ObjectiveError(
         f"{culprit} gave no usable number in {standing.evaluations:,} evaluations: {standing.nans:,} were NaN, "
-        f"{standing.failures:,} failed (problem.on_error=stop shows why), and any others were infinite."
+        f"{standing.failures:,} failed, and any others were infinite."
+        + "".join(f"\n{line}" for line in listed(standing.causes))
     )

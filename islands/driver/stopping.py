@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from ..config.plan import Plan
 from ..kinds.messages import Report, Solution
 from ..operators.state import Stateful
+from .recount import reserve
 
 UNLIMITED = 2**62
 IDLE_PROPOSALS = 20_000
+IDLE_SWEEPS = 50
 VISITS_PER_SOLUTION = 200
 
 
@@ -22,7 +24,7 @@ class StopRules(Stateful):
 
     def __init__(self, plan: Plan) -> None:
         self.stop, self.problem = plan.config.stop, plan.problem
-        self.share = plan.config.search_share
+        self.share, self.islands, self.reserves = plan.config.search_share, plan.islands, not plan.is_pilot
         sign, optimum = plan.problem.sign, plan.config.problem.optimum
         self.targets = {"converged": self.problem.floor}
         if self.stop.gap is not None and isinstance(optimum, float):
@@ -38,12 +40,21 @@ class StopRules(Stateful):
         """The energy at which an island need not go on."""
         return max(self.targets.values())
 
-    def seconds(self, polishing: bool) -> float:
-        return (self.stop.seconds or math.inf) * (1 if polishing else self.share)
+    def seconds(self, polishing: bool, evaluations: int) -> float:
+        """The time limit, less what the final scoring will take at the pace of the evaluations so far."""
+        limit = (self.stop.seconds or math.inf) * (1 if polishing else self.share)
+        each = max(10, evaluations // self.islands)
+        return limit * (1 - reserve(self.problem, each) / each) if self.reserves else limit
 
     def evaluations(self, polishing: bool) -> int:
-        budget = self.stop.evaluations
-        return UNLIMITED if not budget else budget if polishing else math.ceil(budget * self.share)
+        if not (budget := self.stop.evaluations):
+            return UNLIMITED
+        budget -= reserve(self.problem, budget) * self.reserves
+        return budget if polishing else math.ceil(budget * self.share)
+
+    def is_stuck(self, reports: Sequence[Report]) -> bool:
+        """Whether many sweeps have passed since any island met a solution that it did not know."""
+        return sum(report.proposals for report in reports) - self.busy_proposals > IDLE_SWEEPS * self.problem.space.size
 
     def deal(self, counts: Sequence[int], spent: int) -> list[int]:
         """Each island's limit for the epoch: what is left, dealt out by index."""
@@ -72,7 +83,7 @@ class StopRules(Stateful):
             "evaluations": evaluations >= self.evaluations(False),
             "epochs": epoch >= (stop.epochs or math.inf),
             "patience": epoch - self.marked_epoch >= (stop.patience or math.inf),
-            "seconds": seconds >= self.seconds(False),
+            "seconds": seconds >= self.seconds(False, evaluations),
             "converged": self.exhausted or (self.settled and not stop.has_budget and not stop.patience),
         }
         return self.reached(best) or next((name for name, is_met in met.items() if is_met), None)

@@ -10,6 +10,7 @@ from ..config.library import label
 from ..config.schema import Settled
 from ..operators.compiling import Array, CallSite, Function, kernel
 from ..operators.genes import copy, differ
+from ..operators.operator_state import OperatorState
 from ..operators.parts import Loop, arguments, instantiate
 from ..operators.schedules import between
 from ..operators.shares import SUCCESSES, USES, Shares
@@ -79,6 +80,7 @@ def _credit(brood: Brood, chosen: Array, totals: Any) -> None:
 
 class Breeder(Stateful):
     saved = ("marks", "shares", "stages", "rates")
+    added = ("selection_state",)
 
     def __init__(self, group: Settled, catalogue: Catalogue, resources: Mapping[str, Any]) -> None:
         self.group, self.brood, self.rng = group, resources["brood"], resources["rng"]
@@ -117,6 +119,7 @@ class Breeder(Stateful):
 
         available = {**resources, **catalogue.options(group.selection)}
         select = instantiate(catalogue.find("selection", group.selection.names[0]), available)
+        self.selection_state = OperatorState(select, available)
         self.selection, self.for_selection = Loop(_selecting, select), arguments(select, 3, available)
 
     def _rates_at(self, progress: float) -> dict[str, float]:

@@ -11,6 +11,7 @@ import numpy as np
 from ..config.plan import Plan
 from ..operators.compiling import Array, Function
 from ..operators.errors import EvaluationFailedError, ObjectiveError, users_traceback
+from .failures import Causes, add_cause, cause_of
 from .isolation import Isolated
 
 CACHE_SIZE = 2**16
@@ -27,6 +28,26 @@ class Evaluation(NamedTuple):
     seconds: float
 
 
+class Rescored(NamedTuple):
+    log: list[Evaluation]
+    causes: Causes
+
+
+def rescore(plan: Plan, rows: Array) -> Rescored:
+    """Call the objective on each row, whatever is known about it."""
+    evaluator = Evaluator(plan)
+    evaluator.cached, evaluator.logs = False, True
+    try:
+        if evaluator.batch:
+            evaluator.many(rows)
+        else:
+            for genes in rows:
+                evaluator.one(genes)
+    finally:
+        evaluator.close()
+    return Rescored(evaluator.log, evaluator.causes)
+
+
 class Evaluator:
     def __init__(self, plan: Plan) -> None:
         settings, self.space, self.sign = plan.config.problem, plan.problem.space, plan.problem.sign
@@ -35,6 +56,7 @@ class Evaluator:
         self.cache: dict[bytes, Score] = {}
         self.log: list[Evaluation] = []
         self.failures = 0
+        self.causes: Causes = {}
         direct = self._call_batch if self.batch else self._call_one
         self.isolated = Isolated(direct, settings.timeout) if plan.guarded or settings.timeout else None
         self.call: Function = self.isolated or direct
@@ -45,7 +67,7 @@ class Evaluator:
         if self.batch:
             scores, costs = self.many(genes[None])
             return scores[0, 0], scores[0, 1], costs[0]
-        if self.cached and (known := self.cache.get(key := _key(genes))):
+        if self.cached and (known := self.cache.get(key := self._key(genes))):
             return *known, 0
         started = time.perf_counter() if self.logs else 0.0
         try:
@@ -62,7 +84,7 @@ class Evaluator:
         """The same for a batch objective, in one call."""
         if not self.cached:
             return self._score_batch(rows), np.ones(len(rows), np.int64)
-        keys = [_key(genes) for genes in rows]
+        keys = [self._key(genes) for genes in rows]
         found = {key: self.cache[key] for key in keys if key in self.cache}
         new = {key: row for row, key in enumerate(keys) if key not in found}
         costs = np.zeros(len(rows), np.int64)
@@ -97,7 +119,7 @@ class Evaluator:
         try:
             return self.sign * float(value), violation
         except (TypeError, ValueError):
-            raise EvaluationFailedError(f"returned {value!r:.200}, which is not one number") from None
+            return self.sign * _only_number(value), violation
 
     def _call_batch(self, rows: Array) -> Array:
         scores = np.zeros((len(rows), 2))
@@ -107,21 +129,20 @@ class Evaluator:
             values = np.asarray(self.value(x), float)
         except (Exception, SystemExit) as error:
             raise _raised(error) from None
-        if values.shape not in ((len(rows),), (len(rows), 1)):
-            raise EvaluationFailedError(
-                f"returned shape {values.shape} for {len(rows)} candidates, not a value for each"
-            )
+        if values.squeeze().shape != np.shape(scores[:, 0].squeeze()):
+            fault = f"returned shape {values.shape} for {len(rows)} candidates, not a value for each"
+            raise EvaluationFailedError(fault, "returned the wrong shape")
         scores[:, 0] = self.sign * values.ravel()
         return scores
 
-    def _failed(self, genes: Array, error: Exception, seconds: float, batch: Array | None = None) -> Score:
+    def _failed(self, genes: Array, error: EvaluationFailedError, seconds: float, batch: Array | None = None) -> Score:
         self.failures += 1
         if self.logs:
-            self.log.append(Evaluation(genes.copy(), math.nan, math.nan, "failed", seconds))
+            self.log.append(Evaluation(genes.copy(), math.nan, math.nan, error.status, seconds))
         if not self.skips:
             x = self.space.decode(genes) if batch is None else self.space.decode_batch(batch)
-            with np.printoptions(floatmode="unique", threshold=1000, linewidth=sys.maxsize):
-                raise ObjectiveError(f"The objective {error}\nThe input was: {x!r}")
+            raise ObjectiveError(f"The objective {error}\nThe input was: {_exactly(x)}")
+        add_cause(self.causes, error.cause, 1, "" if error.cause in self.causes else _exactly(self.decode(genes)))
         return math.nan, 0.0
 
     def _enter(self, genes: Array, score: Any, seconds: float) -> None:
@@ -133,12 +154,29 @@ class Evaluator:
             self.cache = dict(list(self.cache.items())[CACHE_SIZE // 2 :])
         self.cache[key] = score
 
+    def _key(self, genes: Array) -> bytes:
+        return hashlib.blake2b(self.space.canonical(genes).tobytes(), digest_size=KEY_BYTES).digest()
 
-def _key(genes: Array) -> bytes:
-    return hashlib.blake2b(genes.tobytes(), digest_size=KEY_BYTES).digest()
+    def close(self) -> None:
+        if self.isolated:
+            self.isolated.close()
+
+
+def _only_number(value: Any) -> float:
+    """The number in a tuple, list or array of one."""
+    try:
+        return float(np.asarray(value).item())
+    except (TypeError, ValueError):
+        cause = f"returned a {type(value).__name__}, which is not one number"
+        raise EvaluationFailedError(f"returned {value!r:.200}, which is not one number", cause) from None
+
+
+def _exactly(x: Any) -> str:
+    with np.printoptions(floatmode="unique", threshold=1000, linewidth=sys.maxsize):
+        return repr(x)
 
 
 def _raised(error: BaseException) -> EvaluationFailedError:
     if isinstance(error, EvaluationFailedError):
         return error
-    return EvaluationFailedError(f"raised an exception.\n{users_traceback(error)}")
+    return EvaluationFailedError(f"raised an exception.\n{users_traceback(error)}", cause_of(error))

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..config.plan import Plan
-from ..operators.compiling import Stopwatch, clock
+from ..operators.compiling import Array, Stopwatch, clock
 from ..operators.errors import IslandsError
 from ..operators.state import State
+from .evaluator import Rescored, rescore
 from .island import Island
-from .messages import Order, Report
+from .messages import Order, Report, Solution
 from .population import Population
 from .replicas import Replicas
 
@@ -27,7 +28,8 @@ class Slice(NamedTuple):
 class Answer(NamedTuple):
     reports: dict[int, Report]
     compile_seconds: float
-    error: Exception | None
+    error: BaseException | None
+    interrupted: bool = False  # by a KeyboardInterrupt in the objective, which leaves a state that can be saved
 
 
 class UnattributedError(IslandsError):
@@ -40,7 +42,7 @@ def island_count(plan: Plan) -> int:
 
 class Host:
     def __init__(self, plan: Plan, indices: Sequence[int] | None = None) -> None:
-        members = plan.members()
+        self.plan, members = plan, plan.members()
         self.islands: dict[int, Island] = {}
         for index in range(island_count(plan)) if indices is None else indices:
             if index == len(members):
@@ -52,7 +54,8 @@ class Host:
                 self.islands[index] = kind(plan, index, members[index])
 
     def advance(self, work: Slice) -> Answer:
-        compiled, deadline, error = Stopwatch.seconds, clock() + work.seconds, None
+        compiled, deadline = Stopwatch.seconds, clock() + work.seconds
+        error: BaseException | None = None
         try:
             self._begin(work.orders)
             for index, island in self.islands.items():
@@ -61,16 +64,17 @@ class Host:
             for island in sorted(self.islands.values(), key=lambda island: island.evaluations):
                 if not island.finished:
                     island.advance(deadline)
-                    if clock() > deadline:
+                    if clock() > deadline or island.scorer.interrupted:
                         break
-        except IslandsError as own:
+        except (IslandsError, KeyboardInterrupt) as own:
             error = own
         except Exception:
             error = UnattributedError(
                 f"An operator or the objective raised an exception.\n{traceback.format_exc().rstrip()}"
             )
         reports = {index: island.report(work.to_beat, error is not None) for index, island in self.islands.items()}
-        return Answer(reports, Stopwatch.seconds - compiled, error)
+        interrupted = any(island.scorer.interrupted for island in self.islands.values())
+        return Answer(reports, Stopwatch.seconds - compiled, error, interrupted)
 
     def _begin(self, orders: Mapping[int, Order]) -> None:
         for index, island in self.islands.items():
@@ -85,6 +89,12 @@ class Host:
     def restore(self, states: Mapping[int, State]) -> None:
         for index, island in self.islands.items():
             island.restore(states[index])
+
+    def leaders(self, count: int) -> dict[int, list[Solution]]:
+        return {index: island.leaders(count) for index, island in self.islands.items()}
+
+    def rescore(self, rows: Array) -> Rescored:
+        return rescore(self.plan, rows)
 
     def close(self) -> None:
         for island in self.islands.values():

@@ -8,7 +8,19 @@ from ..config.plan import Plan
 from ..config.schema import Settled
 from ..operators.compiling import Array, Stopwatch, clock
 from ..operators.errors import IslandsError
-from ..operators.ledger import ENERGY, EVALUATIONS, HALTED, LIMIT, NANS, PAUSED, PENALTY, TARGET, VIOLATION, new_ledger
+from ..operators.ledger import (
+    ENERGY,
+    EVALUATIONS,
+    HALTED,
+    LIMIT,
+    NANS,
+    PAUSED,
+    PENALTY,
+    TARGET,
+    UNSCORED,
+    VIOLATION,
+    new_ledger,
+)
 from ..operators.parts import arguments
 from ..operators.state import Stateful
 from ..operators.streams import stream
@@ -70,7 +82,7 @@ class Island(Stateful):
         while not self.finished:
             self.counts[PAUSED], self.scorer.deadline = 0, deadline + Stopwatch.seconds
             self.step()
-            if clock() > deadline:
+            if clock() > deadline or self.scorer.interrupted:
                 break
 
     def score(self, rows: Array, scores: Array, fresh: Array, start: int, stop: int) -> int:
@@ -98,8 +110,8 @@ class Island(Stateful):
         """An energy free of the drift of summed changes."""
         if not self.prices_changes:
             return energy
-        exact = self.scorer.measure.kernel(genes, self.scorer.measure.extras)[0]
-        return exact if exact < math.inf else math.inf
+        exact, _, cost = self.scorer.measure.kernel(genes, self.scorer.measure.extras)
+        return energy if cost == UNSCORED else exact if exact < math.inf else math.inf
 
     def best(self) -> Solution:
         noted = float(self.ledger.values[ENERGY])
@@ -119,10 +131,15 @@ class Island(Stateful):
         best = best._replace(genes=best.genes.copy() if best.rank < to_beat else None)
         nans = max(0, self.counts[NANS] - failures)
         report = Report(self.finished and not failed, self.evaluations, nans, failures, best, self.scorer.take_log())
+        report.causes = self.scorer.causes
         if report.finished:
             report.admitted = self.admitted
             self.describe(report)
         return report
+
+    def leaders(self, count: int) -> list[Solution]:
+        """Up to so many of its present solutions, best first."""
+        return []
 
     def epoch_is_done(self) -> bool:
         raise NotImplementedError

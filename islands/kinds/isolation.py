@@ -31,18 +31,23 @@ class Isolated:
                 self.pipe.send(argument)
                 if self.pipe.poll(self.timeout):
                     answer = self.pipe.recv()
-                    if isinstance(answer, EvaluationFailedError):
+                    if isinstance(answer, BaseException):
                         raise answer
                     return answer
                 timeouts += 1
             except (EOFError, ConnectionError):
                 crashes += 1
+            except KeyboardInterrupt:  # its answer must not be taken for the next input's
+                self.close()
+                raise
             code = self.close()
             if timeouts == TIMEOUT_TRIES:
-                raise EvaluationFailedError(f"ran past problem.timeout={self.timeout:g} s, {timeouts} times")
+                raise EvaluationFailedError(
+                    f"ran past problem.timeout={self.timeout:g} s, {timeouts} times", status="timeout"
+                )
             if crashes == CRASH_TRIES:
                 cause = signal.Signals(-code).name if code < 0 else f"exit code {code}"
-                raise EvaluationFailedError(f"crashed its process ({cause}), {crashes} times")
+                raise EvaluationFailedError(f"crashed its process ({cause}), {crashes} times", status="crashed")
 
     def _start(self) -> None:
         self.pipe, other_end = Pipe()
@@ -65,7 +70,7 @@ class Isolated:
                 signal.alarm(math.ceil(self.timeout) + 5 if self.timeout else 0)  # in case the parent is gone
                 try:
                     answer = self.function(argument)
-                except EvaluationFailedError as error:
+                except (EvaluationFailedError, KeyboardInterrupt) as error:
                     answer = error
                 signal.alarm(0)
                 pipe.send(answer)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ..operators.compiling import Array
 from .evaluator import Evaluation
+from .failures import Causes
 
 
 class Solution(NamedTuple):
@@ -44,6 +45,7 @@ class Report:
     failures: int
     best: Solution  # without genes, unless it beats the driver's
     log: list[Evaluation]
+    causes: Causes = field(default_factory=dict)
     # The rest is filled in when the epoch is finished.
     proposals: int = 0
     converged: bool = False

@@ -65,8 +65,8 @@ class Population(Island):
 
     def _descend(self, descent: Descent) -> None:
         started = time.perf_counter()
-        self.pace.adjust(descent.walk(self.pace.steps), time.perf_counter() - started)
-        if descent.steps % self.size == 0:
+        self.pace.adjust(taken := descent.walk(self.pace.steps), time.perf_counter() - started)
+        if taken and descent.steps % self.size == 0:
             descent.end_turn(self._least_gain(descent.energy))
             self.generation += 1
 
@@ -176,6 +176,9 @@ class Population(Island):
                 report.samples = np.diff(brood.scores, axis=0)
         if not self.starting:
             report.emigrants = [self._solution(member) for member in self._leavers(self.emigrants)]
+
+    def leaders(self, count: int) -> list[Solution]:
+        return [self._solution(member) for member in self.brood.ranking[:count]]
 
     def _solution(self, member: int) -> Solution:
         energy, violation = self.brood.scores[member].tolist()

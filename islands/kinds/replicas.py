@@ -12,6 +12,7 @@ from ..operators.compiling import Array
 from ..operators.exchange import swap_neighbours
 from ..operators.ledger import PENALTY, note, penalised
 from ..operators.metropolis import ACCEPTED, IMPROVED, LAST_CHANGE, LAST_VIOLATION, Stint
+from ..operators.operator_state import OperatorState
 from ..operators.parts import arguments, instantiate
 from ..operators.schedules import cycle_at
 from ..operators.shares import SUCCESSES, USES, Shares
@@ -29,6 +30,7 @@ MOST_PROBES = 300
 class Replicas(Island):
     saved = (*Island.saved, "chains", "steppers", "shares", "rungs", "holders", "samples", "ends", "cooling")
     saved += ("placed", "scored", "probed", "position", "done", "move", "cycle_best", "converged", "taken")
+    added = ("restarted", "schedule_state")
 
     def __init__(self, plan: Plan, index: int, member: Member) -> None:
         _, group, horizon, _ = member
@@ -42,6 +44,7 @@ class Replicas(Island):
         )
         self.shares = Shares([label(name) for name in group.moves.names], group.adapt)
         self.prices_changes = any(stepper.style == "change" for stepper in self.steppers)
+        self.schedule_state = OperatorState(None, {})
         self.schedule, self.for_schedule = self._schedule()
 
         self.samples = np.full((self._probes(), 2), np.nan)
@@ -50,7 +53,7 @@ class Replicas(Island):
         self.stint = group.swap_interval * space.size if group.swap_interval else short
         self.rungs, self.holders = np.arange(self.count), np.arange(self.count)
         self.ends, self.cooling = np.ones(2), 1.0
-        self.placed = self.converged = False
+        self.placed = self.converged = self.restarted = False
         self.scored = self.probed = self.position = self.done = self.move = self.taken = 0
         self.cycle_best = np.full(2, math.inf)  # at the start, and at the end of the last cycle
 
@@ -69,6 +72,7 @@ class Replicas(Island):
         name = self.group.schedule.names[0]
         available = {**self.resources, **self.plan.catalogue.options(self.group.schedule)}
         schedule = instantiate(self.plan.catalogue.find("schedule", name), available)
+        self.schedule_state = OperatorState(schedule, available)
         extras = arguments(schedule, 4, available)
         if is_source(name):  # a user's takes one sweep at a time
             return lambda sweeps, *rest: np.array([schedule(n, *rest) for n in sweeps.tolist()], float), extras
@@ -99,11 +103,12 @@ class Replicas(Island):
         chains = self.chains
         if not self.placed:
             for replica in range(self.count):
-                self.start_point(chains.states[replica], 0, warm=True)
+                self.start_point(chains.states[replica], 0, warm=not self.restarted)
                 self._refresh(replica)
             self.placed = True
         self.scored = self.score(chains.states, chains.scores, np.ones(self.count, np.bool_), self.scored, self.count)
-        self.cycle_best[0] = chains.scores[:, 0].min()
+        if not self.restarted:
+            self.cycle_best[0] = chains.scores[:, 0].min()
 
     def _refresh(self, replica: int) -> None:
         self.problem.refresh(self.chains.states[replica], self.chains.caches[replica], *self.steppers[0].extras[-1])
@@ -111,13 +116,15 @@ class Replicas(Island):
     def _probe(self) -> None:
         """One step of a descent, whose changes show the scale of the energy."""
         stepper, sweep = self.steppers[self.probed % len(self.steppers)], self.space.size
-        stepper.walk(self.chains, self.ledger, Stint(1, self.probed % sweep, sweep), FROZEN, 0, 1)
+        if not stepper.walk(self.chains, self.ledger, Stint(1, self.probed % sweep, sweep), FROZEN, 0, 1):
+            return
         self.samples[self.probed] = self.chains.tally[[LAST_CHANGE, LAST_VIOLATION]]
         self.chains.tally[:] = 0
         self.probed += 1
 
     def _walk(self) -> None:
         sweep, whole = self.space.size, self.stint * self.count
+        rng_before = self.rng.copy()
         if not self.done:
             self.move = weighted(self.rng, self.shares.shares) if len(self.steppers) > 1 else 0
         until = min(whole, self.done + self.pace.steps, self.done + self.goal - self.steps)
@@ -127,6 +134,8 @@ class Replicas(Island):
         started, before = time.perf_counter(), self.done
         self.done = stepper.walk(self.chains, self.ledger, stint, self._betas(), before, until)
         self.pace.adjust(self.done - before, time.perf_counter() - started)
+        if not self.done:  # its first step was broken off, so the move will be drawn again
+            self.rng[:] = rng_before
         if self.done == whole:
             self._end_stint()
 
@@ -172,7 +181,9 @@ class Replicas(Island):
         if order.rungs is not None:
             self.rungs[:], self.chains.betas[:] = order.rungs, order.betas
             self.holders[:] = self.rungs.argsort()
-        if order.immigrants and self.scored == self.count:
+        if order.restart:
+            self.placed, self.scored, self.restarted = False, 0, True
+        elif order.immigrants and self.scored == self.count:
             self._admit(order.immigrants[0], int(self.holders[-1]))
 
     def _admit(self, immigrant: Solution, replica: int) -> None:
@@ -184,6 +195,10 @@ class Replicas(Island):
             energy = self.exact(chains.states[replica], energy)
             chains.scores[replica] = note(self.ledger, chains.states[replica], energy, violation, 0)
             self.admitted += 1
+
+    def leaders(self, count: int) -> list[Solution]:
+        states, scores = self.chains.states, self.chains.scores.tolist()
+        return [Solution(scores[own][1], scores[own][0], states[own].copy()) for own in self.holders[::-1][:count]]
 
     def describe(self, report: Report) -> None:
         chains = self.chains

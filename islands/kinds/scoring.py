@@ -13,11 +13,12 @@ from numba.extending import intrinsic
 from ..config.plan import Plan
 from ..operators.compiling import Array, CallSite, Function, inline, kernel
 from ..operators.genes import copy
-from ..operators.ledger import EVALUATIONS, LIMIT, PAUSED, Ledger, must_wait, note
+from ..operators.ledger import EVALUATIONS, LIMIT, PAUSED, UNSCORED, Ledger, must_wait, note
 from ..operators.parts import specialised
 from ..operators.state import State, Stateful
 from ..problems.base import Measure
 from .evaluator import KEY_BYTES, Evaluation, Evaluator
+from .failures import Causes, combined
 
 
 @intrinsic
@@ -50,6 +51,8 @@ def _scoring_rows(measure: Function) -> Function:
                 if must_wait(ledger):
                     return row
                 energy, violation, cost = measure(rows[row], extras)
+                if cost == UNSCORED:
+                    return row
                 scores[row, 0], scores[row, 1] = note(ledger, rows[row], energy, violation, cost)
         return stop
 
@@ -65,7 +68,7 @@ def _note_batch(rows: Array, scores: Array, chosen: Array, found: Array, costs: 
 class Scorer(Stateful):
     def __init__(self, plan: Plan, ledger: Ledger, resources: Mapping[str, Any]) -> None:
         problem, settings = plan.problem, plan.config.problem
-        self.ledger, self.deadline = ledger, math.inf
+        self.ledger, self.deadline, self.interrupted = ledger, math.inf, False
         in_python = not problem.compiled or plan.guarded or settings.timeout or settings.log_evaluations
         self.evaluator = Evaluator(plan) if in_python else None
         if self.evaluator:
@@ -81,7 +84,10 @@ class Scorer(Stateful):
         counts, now = self.ledger.counts, time.perf_counter
 
         def answer_question() -> None:
-            slots[0], slots[1], slots[2] = evaluate(question)
+            try:
+                slots[0], slots[1], slots[2] = evaluate(question)
+            except KeyboardInterrupt:  # the loop stops just before this candidate, in a state that can be saved
+                slots[0], slots[2], counts[PAUSED], self.interrupted = math.inf, UNSCORED, 1, True
             if now() > self.deadline:
                 counts[PAUSED] = 1
 
@@ -95,12 +101,21 @@ class Scorer(Stateful):
         waiting = start + np.flatnonzero(fresh[start:stop])
         chosen = waiting[: counts[LIMIT] - counts[EVALUATIONS]]
         if len(chosen):
-            _note_batch(rows, scores, chosen, *self.evaluator.many(rows[chosen]), self.ledger)
+            try:
+                found = self.evaluator.many(rows[chosen])
+            except KeyboardInterrupt:
+                counts[PAUSED], self.interrupted = 1, True
+                return int(chosen[0])
+            _note_batch(rows, scores, chosen, *found, self.ledger)
         return stop if len(chosen) == len(waiting) else int(waiting[len(chosen)])
 
     @property
     def failures(self) -> int:
         return self.evaluator.failures if self.evaluator else 0
+
+    @property
+    def causes(self) -> Causes:
+        return combined([self.evaluator.causes] if self.evaluator else [])
 
     def take_log(self) -> list[Evaluation]:
         if not self.evaluator:
@@ -109,17 +124,23 @@ class Scorer(Stateful):
         return log
 
     def close(self) -> None:
-        if self.evaluator and self.evaluator.isolated:
-            self.evaluator.isolated.close()
+        if self.evaluator:
+            self.evaluator.close()
 
     def save(self) -> State:
         cache = self.evaluator.cache if self.evaluator else {}
         keys = np.frombuffer(b"".join(cache), np.uint8).reshape(-1, KEY_BYTES)
-        return {"keys": keys, "scores": np.array(list(cache.values())), "failures": self.failures}
+        return {
+            "keys": keys,
+            "scores": np.array(list(cache.values())),
+            "failures": self.failures,
+            "causes": self.causes,
+        }
 
     def restore(self, state: State) -> None:
         if self.evaluator:
             self.evaluator.failures = state["failures"]
+            self.evaluator.causes = combined([state.get("causes", {})])
             self.evaluator.cache = dict(
                 zip(map(bytes, state["keys"]), map(tuple, state["scores"].tolist()), strict=True)
             )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from ..operators.fence import fence_for
 from ..operators.ledger import Ledger
 from ..operators.metropolis import Chains, Stint, accepts, metropolis, nothing
 from ..operators.moves import Move
-from ..operators.parts import Loop, arguments, instantiate
+from ..operators.operator_state import OperatorState
+from ..operators.parts import Loop, arguments, instantiate, own_copies
 from ..operators.state import Stateful
 from ..problems.base import Measure, Problem
 
@@ -32,7 +34,7 @@ def new_chains(problem: Problem, count: int, rng: Array) -> Chains:
 
 
 class Stepper(Stateful):
-    saved = ("memories",)
+    saved, added = ("memories",), ("states",)
 
     def __init__(
         self,
@@ -44,7 +46,8 @@ class Stepper(Stateful):
         adapt: bool,
         accept: Function = accepts,  # the tests give a wrong one, to show that they would notice
     ) -> None:
-        move = part if isinstance(part, Move) else Move(instantiate(part, available))
+        move = _own_move(part) if isinstance(part, Move) else Move(instantiate(part, available))
+        self.states = tuple(OperatorState(function, available) for function in move.functions)
         self.style = _style(part, problem)
         self.memories = np.stack([move.new_memory(problem.space.size)] * replicas)
         apply, log_ratio = move.apply or nothing, move.log_ratio or nothing
@@ -62,6 +65,11 @@ class Stepper(Stateful):
     def walk(self, chains: Chains, ledger: Ledger, stint: Stint, betas: Array, done: int, until: int) -> int:
         """Take steps `done` to `until` of a stint, and return how far it got."""
         return self.loop.run(chains, self.memories, ledger, stint, betas, done, until, self.extras)
+
+
+def _own_move(move: Move) -> Move:
+    propose, apply, log_ratio, learn = own_copies(move.propose, move.apply, move.log_ratio, move.learn)
+    return replace(move, propose=propose, apply=apply, log_ratio=log_ratio, learn=learn)
 
 
 def _style(part: Any, problem: Problem) -> str:

@@ -1,11 +1,12 @@
 """The names of a run's files, and writes that a crash or a full disk cannot leave half done."""
 
 import json
-import math
 import os
 import re
 from pathlib import Path
 from typing import Any
+
+from ..operators.plain import plain
 
 FORMAT = 1
 
@@ -44,6 +45,22 @@ def write_atomically(path: Path, content: bytes, keep_old_as: Path | None = None
         partial.unlink(missing_ok=True)
 
 
+def clear_partial_files(folder: Path) -> None:
+    """Delete what killed processes left of their atomic writes."""
+    for path in folder.glob(".*.*[0-9]"):
+        name, _, writer = path.name[1:].rpartition(".")
+        if name in (*ARTIFACTS, MIRROR, CHECKPOINT, SWEEP) and writer.isdecimal() and not _is_alive(int(writer)):
+            path.unlink(missing_ok=True)
+
+
+def _is_alive(process: int) -> bool:
+    try:
+        os.kill(process, 0)
+    except (OSError, OverflowError):
+        return False
+    return True
+
+
 def write_json(path: Path, value: Any) -> None:
     text = json.dumps(plain(value), indent=2, ensure_ascii=False)
     # JSON has no infinity, but readers overflow to it. Only a bare value can end a line without a quote.
@@ -52,18 +69,3 @@ def write_json(path: Path, value: Any) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
-
-
-def plain(value: Any) -> Any:
-    """What JSON can hold: arrays as lists, NaN as null, and other objects by their text."""
-    if hasattr(value, "tolist"):
-        return plain(value.tolist())
-    if isinstance(value, dict):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if isinstance(value, float) and math.isnan(value):
-        return None
-    if isinstance(value, bool | int | float | str | None):
-        return value
-    return getattr(value, "__name__", None) or str(value)

@@ -3,23 +3,38 @@
 import fcntl
 import itertools
 import platform
+import threading
 import time
 import uuid
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
+from weakref import WeakValueDictionary
 
 import yaml
 
 from .. import __version__
 from ..config.plan import Plan
-from ..config.schema import Config
 from ..config.tree import Tree
-from ..credentials import redact
 from ..operators.errors import InputError
 from .checkpoint import check_format
-from .files import ARTIFACTS, CHECKPOINT, CONFIG, FORMAT, MANIFEST, SWEEP, read_json, write_atomically, write_json
+from .files import (
+    ARTIFACTS,
+    CHECKPOINT,
+    CONFIG,
+    FORMAT,
+    MANIFEST,
+    SWEEP,
+    clear_partial_files,
+    read_json,
+    write_atomically,
+    write_json,
+)
+
+# A file lock does not keep the threads of one process apart.
+_HELD: "WeakValueDictionary[Path, Folder]" = WeakValueDictionary()
+_TAKING = threading.Lock()
 
 
 class Folder:
@@ -27,20 +42,19 @@ class Folder:
 
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().resolve()
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            self.lock = (self.path / ".lock").open("w")
-        except OSError as error:
-            raise InputError(f"output: cannot write to {path}: {error.strerror}.") from None
-        try:
-            fcntl.lockf(self.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # unlike flock, not inherited by children
-        except (BlockingIOError, PermissionError):
-            self.lock.close()
-            raise InputError(f"{path} is in use by another process.") from None
+        with _TAKING:
+            if self.path in _HELD:
+                raise InputError(f"{path} is in use by another run.")
+            self.lock = _locked(self.path)
+            _HELD[self.path] = self
         self.manifest: dict[str, Any] = {}
+        self.before: dict[str, bytes] = {}  # the files that a resume has rewritten
+        clear_partial_files(self.path)
 
     def close(self) -> None:
         self.lock.close()
+        if _HELD.get(self.path) is self:
+            del _HELD[self.path]
 
     def start(self, plan: Plan, labels: Tree) -> None:
         """`labels` are the run's name, its sweep, and the settings that the user chose."""
@@ -51,17 +65,28 @@ class Folder:
             **plan.identity(),
             "sense": plan.problem.sense,
             "versions": _versions(),
-            "given": without_secrets(plan.given),
+            "given": plan.saved(plan.given),
             "planned": False,
             "status": "running",
             "events": [],
             **labels,
         }
-        self.write_config(plan.config)
-        self.update()
+        self.update()  # first, since a run can be resumed from this file alone
+        self.write_config(plan)
 
-    def write_config(self, config: Config) -> None:
-        write_atomically(self.path / CONFIG, config_text(config).encode())
+    def reopen(self, plan: Plan, **changes: Any) -> None:
+        self.before = {
+            name: (self.path / name).read_bytes() for name in (CONFIG, MANIFEST) if (self.path / name).exists()
+        }
+        self.write_config(plan)
+        self.update(status="running", error=None, resumed=True, **changes)
+
+    def undo_reopening(self) -> None:
+        for name, content in self.before.items():
+            write_atomically(self.path / name, content)
+
+    def write_config(self, plan: Plan) -> None:
+        write_atomically(self.path / CONFIG, config_text(plan).encode())
 
     def update(self, **changes: Any) -> None:
         self.manifest |= changes
@@ -74,12 +99,22 @@ def _versions() -> dict[str, str]:
     return {"islands": __version__, "python": platform.python_version(), **libraries}
 
 
-def config_text(config: Config) -> str:
-    return yaml.safe_dump(without_secrets(config), sort_keys=False, allow_unicode=True)
+def _locked(path: Path) -> TextIO:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        lock = (path / ".lock").open("w")
+    except OSError as error:
+        raise InputError(f"output: cannot write to {path}: {error.strerror}.") from None
+    try:
+        fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # unlike flock, not inherited by children
+    except (BlockingIOError, PermissionError):
+        lock.close()
+        raise InputError(f"{path} is in use by another process.") from None
+    return lock
 
 
-def without_secrets(config: Config) -> Tree:
-    return redact(config.model_dump(mode="json", exclude_none=True, exclude={"output"}), prune=True)
+def config_text(plan: Plan) -> str:
+    return yaml.safe_dump(plan.saved(plan.config), sort_keys=False, allow_unicode=True)
 
 
 def refuse_if_used(path: Path) -> None:
@@ -119,6 +154,12 @@ def read_manifest(path: Path) -> dict[str, Any]:
         raise InputError(f"{path / MANIFEST} is damaged.") from None
     check_format(manifest, path / MANIFEST)
     return manifest
+
+
+def stored_settings(path: Path) -> Tree:
+    """A run's resolved config or, until that is final, what its user gave."""
+    manifest = read_manifest(path)
+    return read_config(path) if manifest["planned"] else manifest["given"]
 
 
 def read_config(path: Path) -> Tree:

@@ -61,8 +61,8 @@ def _cell(value: Any) -> Any:
 
 def read_history(path: Path, columns: Iterable[str] | None = None) -> dict[str, Array]:
     with path.open(encoding="utf-8", newline="") as file:
-        reader = csv.reader(file)
-        header = next(reader)
+        reader = csv.reader(line for line in file if line.endswith("\n"))  # a kill can cut the last one short
+        header = next(reader, list(columns or ()))
         wanted = {name: header.index(name) for name in columns or header if name in header}
-        rows = [[float(row[index] or "nan") for index in wanted.values()] for row in reader]
+        rows = [[float(row[index] or "nan") for index in wanted.values()] for row in reader if len(row) == len(header)]
     return dict(zip(wanted, np.array(rows).reshape(-1, len(wanted)).T, strict=True))

@@ -1,19 +1,25 @@
 """Reading stored settings so that they mean today what they meant when they were written."""
 
+import itertools
 import json
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+from ..config.library import Library
+from ..config.plan import Plan, make_plan, what_changed
 from ..config.tree import Tree
+from ..operators.errors import InputError
+from ..problems.custom import CustomProblem
 
-FIRST_RELEASE = "0.1.0"
+FIRST_RELEASE, SECOND_RELEASE = "0.1.0", "0.2.0"
+BOOLEANS = "true_is_broken"  # a setting of 0.2.0, and the rule in 0.1.0
 
 
 def migrated(tree: Tree, version: str) -> Tree:
-    problem = tree["problem"]
+    problem = {key: value for key, value in tree["problem"].items() if key != BOOLEANS}
     if version == FIRST_RELEASE and problem["kind"] == "features" and problem.get("path"):
         problem = {"index": False, "names": "last"} | problem
-    if version == FIRST_RELEASE and problem["kind"] == "custom":
-        problem = {"true_is_broken": True} | problem
     return tree | {"problem": problem}
 
 
@@ -22,3 +28,49 @@ def as_begun(tree: Tree, manifest: dict[str, Any]) -> Tree:
     if "sweep" in manifest:  # its jobs share one problem, built from sorted settings
         tree = tree | {"problem": json.loads(json.dumps(tree["problem"], sort_keys=True))}
     return migrated(tree, manifest["versions"]["islands"])
+
+
+def counts_true_as_broken(manifest: dict[str, Any]) -> bool:
+    """Whether the run began when a constraint could return True or False."""
+    is_first = manifest["versions"]["islands"] == FIRST_RELEASE
+    return bool(is_first or manifest.get(BOOLEANS) or manifest["given"]["problem"].get(BOOLEANS))
+
+
+def stored_plan(tree: Tree, manifest: dict[str, Any], library: Library | None = None) -> tuple[Plan, str | None]:
+    """A stored run's plan, and the name of whatever has changed since it began."""
+    outcome: tuple[Plan, str | None] | InputError | None = None
+    for reading in _readings(tree, manifest["versions"]["islands"]):
+        try:
+            plan = make_plan(reading, library)
+        except InputError as error:
+            outcome = error if reading == tree else outcome
+            continue
+        if isinstance(plan.problem, CustomProblem):
+            plan.problem.true_is_broken = counts_true_as_broken(manifest)
+        changed = what_changed(manifest["digests"], plan.digests())
+        # Up to 0.2.0, digests held the attributes that an objective's own method changes.
+        if not (changed and what_changed(manifest["digests"], plan.digests(counters=True))):
+            return plan, None
+        outcome = (plan, changed) if reading == tree else outcome
+    if not isinstance(outcome, tuple):
+        raise outcome or InputError("The run's settings cannot be read.")
+    return outcome
+
+
+def _readings(tree: Tree, version: str) -> Iterator[Tree]:
+    """Up to 0.2.0, readers made choices that no setting recorded. The run's digests show which."""
+    problem = tree["problem"]
+    if version not in (FIRST_RELEASE, SECOND_RELEASE) or problem["kind"] not in ("tsp", "features"):
+        yield tree
+        return
+    options: list[list[Tree]] = []
+    if problem.get("criterion") == "cv" and not problem.get("model"):
+        options.append([{"scoring": "r2"}, {}])  # any numeric target was regressed
+    if problem["kind"] == "tsp":
+        options.append([{}, {"distances": "plane"}])
+    if (path := Path(problem.get("path", ""))).suffix.lower() in (".xlsx", ".xlsm") and path.is_file():
+        from ..problems.workbooks import sheet_names
+
+        options.append([{}, *({"sheet": name} for name in sheet_names(path))])
+    for choices in itertools.product(*options):
+        yield tree | {"problem": {key: value for choice in choices for key, value in choice.items()} | problem}

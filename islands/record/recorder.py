@@ -7,12 +7,15 @@ from contextlib import suppress
 from typing import Any
 
 from ..config.plan import Plan
+from ..credentials import redact_message
+from ..driver.recount import Recount
 from ..driver.search import Standing, Update
 from ..driver.stopping import gap
 from ..kinds.evaluator import Evaluation
+from ..kinds.failures import commonest_first, listed
 from ..operators.spaces import named_values
 from ..operators.state import State
-from ..problems.base import Outcome
+from ..problems.base import Outcome, Problem
 from .checkpoint import write_checkpoint
 from .files import EVALUATIONS, FORMAT, HISTORY, MIRROR, RESULT, read_json, write_json
 from .folder import Folder
@@ -37,9 +40,9 @@ class Recorder:
         for journal in self.journals.values():
             journal.flush()
 
-    def checkpoint(self, search: State) -> State:
+    def checkpoint(self, content: State) -> State:
         """Write a checkpoint if the disk allows, and return it either way."""
-        state = {"search": search, "lengths": self.lengths()}
+        state = content | {"lengths": self.lengths()}
 
         def write() -> None:
             self.flush()
@@ -56,7 +59,7 @@ class Recorder:
             journal.rewind(lengths.get(name, 0))
 
     def event(self, text: str) -> None:
-        self.note(text)
+        self.note(text := redact_message(text))
         events = [*self.folder.manifest["events"][-99:], f"{time.strftime('%Y-%m-%d %H:%M:%S')} {text}"]
         self._try(lambda: self.folder.update(events=events))
 
@@ -70,15 +73,22 @@ class Recorder:
                 )
             self.disk_is_failing = True
 
-    def write_result(self, plan: Plan, standing: Standing, started: float) -> Result:
+    def write_result(
+        self, plan: Plan, standing: Standing, started: float, recount: Recount | None, details: dict[str, Any]
+    ) -> Result:
         problem, optimum = plan.problem, plan.config.problem.optimum
         violation, energy, genes = standing.best
-        value = problem.value(energy, genes)
+        value, violation = problem.value(energy, genes), violation + problem.faults(genes)
         self.flush()
-        details, is_whole = problem.write(genes, self.path), standing.stopped_by not in ("interrupted", "error")
+        details, is_whole = (
+            problem.write(genes, self.path) | details,
+            standing.stopped_by not in ("interrupted", "error"),
+        )
         if is_whole:
             details |= problem.run_baselines(self.path)
-        notes = list(problem.notes)
+        notes = [*filter(None, [problem.reading]), *problem.notes, *listed(standing.causes), *_doubts(problem, recount)]
+        if recount and problem.noisy:
+            details["repeats"] = recount.repeats
         if violation:
             notes.append("No feasible solution was found: this one breaks the constraints least.")
         if is_whole and plan.config.pictures is not False:
@@ -103,6 +113,8 @@ class Recorder:
             notes=notes,
             details=details,
             solution=problem.solution(genes),
+            standard_error=recount.error if recount else None,
+            causes=commonest_first(standing.causes),
             folder=self.path,
         )
         write_json(
@@ -124,6 +136,26 @@ class Recorder:
         with suppress(FileNotFoundError):
             return read_json(self.path / MIRROR)
         return None
+
+
+def _doubts(problem: Problem, recount: Recount | None) -> list[str]:
+    """What the user must know of how far the reported value can be trusted."""
+    if recount and recount.searched:
+        violation, energy = recount.searched
+        seen = f"{problem.sign * energy + 0.0:.10g}" + f" with a violation of {violation:.6g}" * problem.constrained
+        return [
+            f"Warning: the objective did not repeat. The search saw {seen} for this solution, and the "
+            "reported value is "
+            "from a fresh call. The usual causes are calls that share a file or a global, and randomness, "
+            "which needs noisy=True."
+        ]
+    if recount and not recount.repeats:
+        return ["Warning: the objective did not repeat. It gave no number when this solution was scored again."]
+    if problem.noisy and not recount:
+        return [
+            "Warning: there was no room for repeats, so this is the luckiest single value, and flatters the solution."
+        ]
+    return []
 
 
 def _log_row(plan: Plan, evaluation: Evaluation) -> dict[str, Any]:

@@ -31,6 +31,8 @@ class Result:
     notes: list[str]
     details: dict[str, Any]
     solution: Any
+    standard_error: float | None = None
+    causes: list[dict[str, Any]] = field(default_factory=list)
     folder: Path = field(default_factory=Path)
 
     @cached_property
@@ -41,5 +43,8 @@ class Result:
         return pd.read_csv(self.folder / HISTORY)
 
     def __repr__(self) -> str:
-        shown = ("best", *(() if self.feasible else ("feasible", "violation")), "evaluations", "stopped_by")
-        return f"Result({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)}, folder='{self.folder}')"
+        shown = {"nested": self.details["nested"].get("value")} if "nested" in self.details else {}
+        names = ["best", *["standard_error"] * (self.standard_error is not None)]
+        names += [*["feasible", "violation"] * (not self.feasible), "evaluations", "stopped_by"]
+        shown |= {name: getattr(self, name) for name in names} | {"folder": str(self.folder)}
+        return f"Result({', '.join(f'{name}={value!r}' for name, value in shown.items())})"

@@ -5,14 +5,14 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 from ..config.compose import Composer
+from ..config.environment import resolve_environment
 from ..config.library import Library
 from ..config.plan import Plan, make_plan, with_absolute_paths
 from ..config.problems import load_problem
 from ..config.schema import NoEffectError, validate
-from ..config.tree import Tree, assign, flatten
+from ..config.tree import Tree, assign, flatten, pruned
 from ..credentials import redact
 from ..operators.errors import InputError
 from ..operators.fingerprint import fingerprint
@@ -50,6 +50,9 @@ class Planner:
             raise InputError(f"The data or the objective of {problem.name} has changed since the sweep began.")
         return problem, library
 
+    def problem(self, tree: Tree) -> Problem:
+        return self._problem(_problem_key(tree))[0]
+
     def plan(self, tree: Tree) -> Plan:
         problem, shared = self._problem(_problem_key(tree))
         library = Library()
@@ -58,7 +61,7 @@ class Planner:
 
 
 def _problem_key(tree: Tree) -> str:
-    return json.dumps(with_absolute_paths(tree["problem"]), sort_keys=True)
+    return json.dumps(with_absolute_paths(resolve_environment(tree)[0]["problem"]), sort_keys=True)
 
 
 def make_jobs(composer: Composer, planner: Planner, batch: Sequence[Sequence[str]]) -> list[Job]:
@@ -98,19 +101,16 @@ def _check(job: Job, planner: Planner, ignored: dict[str, NoEffectError]) -> Non
             job.labels["settings"].pop(error.key, None)
             job.labels["groups"].pop(error.key.removesuffix(".name").replace(".", "/"), None)
     plan.check()
-    searched = {
-        key: value for key, value in flatten(plan.given.model_dump(mode="json")).items() if not VENUE.fullmatch(key)
-    }
+    settings = flatten(plan.given.model_dump(mode="json")) | flatten(plan.problem.chosen, "problem.")
+    searched = {key: value for key, value in settings.items() if not VENUE.fullmatch(key)}
     name = file_name(f"{plan.problem.name[:60]}_{plan.config.algorithm.name}_seed{plan.config.seed}")
     job.folder = f"{name}_{fingerprint(json.dumps(searched, sort_keys=True))[:10]}"
-    job.tree = with_absolute_paths(_pruned(job.tree))
-    job.labels = redact(copy.deepcopy(job.labels)) | plan.identity() | {"algorithm": plan.config.algorithm.name}
-
-
-def _pruned(tree: Any) -> Any:
-    if not isinstance(tree, dict):
-        return tree
-    return {key: value if key == "params" else _pruned(value) for key, value in tree.items() if value is not None}
+    job.tree = with_absolute_paths(pruned(job.tree))
+    job.labels = (
+        redact(copy.deepcopy(job.labels))
+        | plan.identity()
+        | {"algorithm": plan.config.algorithm.name, "islands": plan.islands}
+    )
 
 
 def name_jobs(jobs: Iterable[Job], sweep: str) -> None:

@@ -3,7 +3,7 @@
 import math
 import shlex
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -17,6 +17,8 @@ from hydra.types import HydraContext
 
 from .. import __version__
 from ..config.compose import Composer, Overrides, hydra_errors
+from ..config.environment import has_reference, resolve_environment
+from ..config.schema import validate
 from ..config.tree import Tree
 from ..credentials import redact
 from ..display import Display, printable
@@ -41,7 +43,11 @@ class IslandsLauncher(Launcher):
 
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
         pairs = zip(job_overrides, self.run_batch(job_overrides), strict=True)
-        return [JobReturn(overrides, status=JobStatus.COMPLETED, _return_value=value) for overrides, value in pairs]
+        # A sweeper takes None for a failure. Told of one by the status, it would end the sweep.
+        return [
+            JobReturn(overrides, status=JobStatus.COMPLETED, _return_value=None if math.isnan(value) else value)
+            for overrides, value in pairs
+        ]
 
 
 class Sweep:
@@ -52,15 +58,19 @@ class Sweep:
         self.jobs: dict[str, Job] = {}
         self.extension: Tree = {}  # new stop settings that some jobs have yet to get
         self.runner: Runner | None = None
+        self.sense: str | None = None  # in which a sweeper ranks the jobs, if one does
         stack.enter_context(self.display.shown())
 
     def run_batch(self, batch: Sequence[Sequence[str]]) -> list[float]:
         assert self.composer
         jobs = make_jobs(self.composer, self.planner, batch)
+        if self.sense and any(self.planner.problem(job.tree).sense != self.sense for job in jobs):
+            raise InputError("A sweeper cannot rank jobs of which some are minimised and some maximised.")
         runner = self.runner or self.open(jobs[0].tree)
         runner.refuse_changed(jobs)
+        runner.refuse_changed_objectives(self.jobs.values(), jobs, {})
         for job in jobs:
-            if job.tree["tracking"]["name"] == "mlflow":
+            if job.tree["tracking"]["name"] == "mlflow" and not has_reference(job.tree["tracking"].get("uri")):
                 job.tree["tracking"]["uri"] = tracking_uri(job.tree["tracking"].get("uri"))
             self.jobs[job.folder] = job
         name_jobs(self.jobs.values(), runner.path.name)
@@ -77,6 +87,7 @@ class Sweep:
         jobs, _ = read_sweep(path)
         runner = self.open(with_changes(next(iter(jobs.values())).tree, changes), path)
         runner.refuse_stale(list(self.jobs.values()), changes)
+        runner.refuse_changed_objectives(self.jobs.values(), list(self.jobs.values()), self.extension | changes)
         self.extension |= {key: value for key, value in changes.items() if key.startswith("stop.")}
         self.write(runner.path)
         runner.run(list(self.jobs.values()), self.extension | changes)
@@ -85,7 +96,7 @@ class Sweep:
             self.write(runner.path)
 
     def open(self, tree: Tree, path: Path | None = None) -> Runner:
-        config = self.planner.plan(tree).config
+        config = validate(resolve_environment(tree)[0])
         path = path or (Path(config.output).expanduser() if config.output else fresh_path("sweep"))
         if (path / MANIFEST).exists():
             raise InputError(f"output: {path} holds a single run. Choose another folder for the sweep.")
@@ -106,7 +117,7 @@ class Sweep:
         assert runner
         runner.close()
         self.display.line, self.display.fraction = "finishing the upload to MLflow", None
-        finish_uploads(self.display, self.interrupt)
+        finish_uploads([runner.path / folder for folder in self.jobs], self.display, self.interrupt)
         self.stack.close()
         where, done = shlex.quote(str(runner.path)), len(runner.values)
         earlier = f" ({runner.skipped:,} of them earlier)" if runner.skipped else ""
@@ -161,7 +172,10 @@ def _combinations(composer: Composer, texts: list[str]) -> list[list[str]]:
 
 def _run_sweeper(composer: Composer, config: Any, arguments: list[str], fixed: Overrides, sweep: Sweep) -> None:
     """Let another of Hydra's sweepers, such as Optuna's, choose the jobs."""
-    output = str(fixed.values.get("output") or config.get("output") or fresh_path("sweep"))
+    tree = resolve_environment(composer.compose(fixed.groups, fixed.values))[0]
+    output = str(tree.get("output") or fresh_path("sweep"))
+    if "direction" in config.hydra.sweeper:
+        _follow_sense(config.hydra.sweeper, _sense(composer, arguments, config, sweep), fixed)
     config.hydra.sweep.dir = output
     launcher = IslandsLauncher()
     launcher.setup(hydra_context=None, task_function=sweep.run_batch, config=config)
@@ -171,13 +185,46 @@ def _run_sweeper(composer: Composer, config: Any, arguments: list[str], fixed: O
         sweeper = Plugins.instance().instantiate_sweeper(
             hydra_context=context, task_function=sweep.run_batch, config=config
         )
-        sweeper.sweep([*(text for text in arguments if not text.startswith("output=")), f"output='{output}'"])
+        try:
+            sweeper.sweep([*(text for text in arguments if not text.startswith("output=")), f"output='{output}'"])
+        except ValueError as error:  # Optuna has no best trial to report if all have failed
+            if (
+                isinstance(error, InputError)
+                or not sweep.runner
+                or not all(map(math.isnan, sweep.runner.values.values()))
+            ):
+                raise
     if (verdict := Path(output, "optimization_results.yaml")).exists():  # Hydra's sweepers all write this
         sweep.display.note(verdict.read_text(encoding="utf-8").rstrip())
+
+
+def _sense(composer: Composer, arguments: list[str], config: Any, sweep: Sweep) -> str:
+    """That of the problem in a job with the first value of each swept key."""
+    listed = [f"{key}={values}" for key, values in (config.hydra.sweeper.get("params") or {}).items()]
+    firsts = []
+    for override in map(composer.parse, [*listed, *arguments]):
+        if override.is_interval_sweep():
+            firsts.append(f"{override.get_key_element()}={override.value().start}")  # type: ignore[union-attr]
+        elif override.is_sweep_override():
+            firsts.append(f"{override.get_key_element()}={next(override.sweep_string_iterator())}")
+        else:
+            firsts.append(str(override.input_line))
+    groups, values, _ = composer.split(firsts)
+    sweep.sense = sweep.planner.problem(composer.compose(groups, values)).sense
+    return sweep.sense
+
+
+def _follow_sense(sweeper: Any, sense: str, fixed: Overrides) -> None:
+    wanted = "maximize" if sense == "max" else "minimize"
+    is_given = any(text.lstrip("+").startswith("hydra.sweeper.direction=") for text in fixed.hydra)
+    if is_given and not str(sweeper.direction).endswith(wanted):
+        raise InputError(f"hydra.sweeper.direction would find the worst job: this problem's is {wanted}. Leave it out.")
+    sweeper.direction = wanted
 
 
 def resume_sweep(path: Path, changes: Tree) -> int:
     with ExitStack() as stack:
         sweep = Sweep(None, stack)
-        sweep.resume(path, changes)
+        with suppress(Abandoned):
+            sweep.resume(path, changes)
         return sweep.finish()

@@ -4,24 +4,30 @@ import math
 import threading
 import time
 from collections import deque
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
 from .. import __version__
-from ..cluster.pool import Pool
+from ..cluster.pool import Pool, WorkerLostError
 from ..cluster.venue import Spread, Venue, Whole
 from ..config.plan import what_changed
 from ..config.schema import Config
 from ..config.tree import Tree, flatten
-from ..credentials import redact
+from ..credentials import redact_message
 from ..display import Display
+from ..driver.search import Standing
 from ..interrupt import Interrupt
-from ..launch import new_folder, reopen, with_changes
+from ..launch import changed_plan, new_folder, reopen, with_changes
 from ..operators.errors import InputError, IslandsError
-from ..record.files import MANIFEST, RESULT, read_json
+from ..operators.state import State
+from ..record.checkpoint import read_checkpoint
+from ..record.files import CONFIG, MANIFEST, RESULT, clear_partial_files, read_json
 from ..record.folder import read_manifest
 from ..run import Run
 from ..tracking.uploader import UPLOADER
+from ..trust import ChangedObjectiveError, require_same_objective, saved_standing
+from .gate import Gate
 from .jobs import Job, Planner
 from .labels import VENUE
 
@@ -38,19 +44,22 @@ class Runner:
         self.failures: dict[str, tuple[str, str]] = {}  # each one's name and cause
         self.total = self.skipped = 0
         self.planning = threading.Lock()
-        self.changed = threading.Event()
+        self.changed, self.gate = threading.Event(), Gate()
+        self.checked: set[str] = set()  # the problems whose objectives still give what earlier jobs found
 
     def run(self, jobs: list[Job], changes: Tree) -> list[float]:
-        """Each job's best value, or NaN."""
+        """Each job's best value, or NaN if it has no feasible one."""
         new = {job.folder: job for job in jobs if job.folder not in self.values}
         self.total += len(new)
         extended = any(key.startswith("stop.") for key in changes)
         waiting = deque(job for job in new.values() if extended or not self._is_finished(job))
-        if self.config.cluster.name == "inline":
+        if waiting and self.config.cluster.name != "inline":
+            self.pool = self.pool or Pool(self.config.cluster, self.interrupt, self.display.note)
+        if self.pool is None:
             while waiting and not self.interrupt.asked:
                 self._work(waiting.popleft(), Venue(), changes)
         elif waiting:
-            self._dispatch(waiting, changes)
+            self._dispatch(self.pool, waiting, changes)
         return [self.values.get(job.folder, math.nan) for job in jobs]
 
     def refuse_changed(self, jobs: list[Job]) -> None:
@@ -69,25 +78,60 @@ class Runner:
                 now = self.planner.plan(with_changes(job.tree, changes)).digests()
                 _require_same(job.labels["digests"], now, "Undo that, or start a new sweep.")
 
+    def refuse_changed_objectives(self, known: Iterable[Job], wanted: list[Job], changes: Tree) -> None:
+        """Before any job is added or continued, score one earlier job's best again for each objective."""
+        extended = any(key.startswith("stop.") for key in changes)
+        needed = {job.labels["problem"] for job in wanted if extended or not _has_finished(self.path / job.folder)}
+        for job in known:
+            problem, folder = job.labels["problem"], self.path / job.folder
+            if (
+                problem in needed - self.checked
+                and job.tree["problem"]["kind"] == "custom"
+                and (folder / MANIFEST).exists()
+            ):
+                checkpoint, _ = read_checkpoint(folder)
+                if checkpoint and saved_standing(checkpoint).best.genes is not None:
+                    self._require_same_objective(folder, checkpoint, changes)
+                    self.checked.add(problem)
+        self.checked |= needed
+
+    def _require_same_objective(self, folder: Path, checkpoint: State, changes: Tree) -> None:
+        plan, venue = changed_plan(folder, read_manifest(folder), changes), Venue()
+        if self.config.cluster.name != "inline":
+            self.pool = self.pool or Pool(self.config.cluster, self.interrupt, self.display.note)
+            self.pool.want(1)
+            venue = Whole(self.pool)
+        try:
+            with self.interrupt.abandonable(), closing(venue.open(plan, Standing())) as search:
+                if note := require_same_objective(plan.problem, folder, checkpoint, search.rescore, self.gate):
+                    self.display.note(note)
+        except ChangedObjectiveError as error:
+            raise InputError(f"Cannot add to this sweep: {error}") from None
+        except WorkerLostError:
+            raise IslandsError(f"A worker died while {plan.problem.name} was checked. Run the command again.") from None
+
     def _is_finished(self, job: Job) -> bool:
         folder = self.path / job.folder
-        if not (folder / MANIFEST).exists() or not (folder / RESULT).exists():
+        if not _has_finished(folder):
             return False
-        if read_manifest(folder)["status"] != "finished":
-            return False
-        self.values[job.folder] = read_json(folder / RESULT)["best"]
+        clear_partial_files(folder)
+        if self.config.tracking.name == "mlflow":  # a kill may have come before its upload
+            UPLOADER.send(folder, self.config.tracking, final=True)
+        result = read_json(folder / RESULT)
+        self.values[job.folder] = result["best"] if result["feasible"] else math.nan
         self.skipped += 1
         return True
 
-    def _dispatch(self, waiting: deque[Job], changes: Tree) -> None:
-        pool = self.pool = self.pool or Pool(self.config.cluster, self.interrupt, self.display.note)
+    def _dispatch(self, pool: Pool, waiting: deque[Job], changes: Tree) -> None:
         threads: list[threading.Thread] = []
+        islands = max(job.labels.get("islands", 2) for job in waiting)
         jobs, looked, workers = len(waiting), -math.inf, 1
         while threads or (waiting and not self.interrupt.asked):
             if time.monotonic() - looked > 2:  # nodes may come and go
                 looked, capacity = time.monotonic(), max(1, pool.capacity())
                 workers = min(capacity, self.config.cluster.workers or capacity)
-                each = min(max(1, workers // jobs), self.config.islands or 1)
+                each = min(max(1, workers // jobs), islands)
+                self.gate.workers = workers
                 pool.want(min(each * (len(waiting) + len(threads)), 2 * capacity))
             self.changed.clear()
             # One job more than there are workers, so that the next is ready when one is free.
@@ -105,7 +149,7 @@ class Runner:
             self._run_job(job, venue, changes)
         except Exception as error:  # one job's failure stops no other
             cause = str(error) if isinstance(error, IslandsError) else repr(error)
-            self.failures[job.folder] = job.labels["name"], redact(cause)
+            self.failures[job.folder] = job.labels["name"], redact_message(cause)
         self.display.fraction = (done := len(self.values) + len(self.failures)) / self.total
         failed = f" · {len(self.failures):,} failed" if self.failures else ""
         self.display.line = f"{done:,} of {self.total:,} jobs{failed}"
@@ -124,15 +168,26 @@ class Runner:
                 plan = self.planner.plan(tree)
                 if plan.given.pictures is None and self.total > PICTURED_JOBS:
                     plan.given.pictures = plan.config.pictures = False
+                (path / CONFIG).unlink(missing_ok=True)  # all that 0.2.0 had written, if it was killed just then
                 folder = new_folder(plan, job.labels, path)
         with closing(folder), UPLOADER.watching(folder.path, plan.config.tracking):
-            result = Run(plan, folder, venue, _JobDisplay(self.display, job), self.interrupt, started).execute()
+            result = Run(
+                plan, folder, venue, _JobDisplay(self.display, job), self.interrupt, started, self.gate
+            ).execute()
+        for note in result.notes if result else ():
+            if note.startswith("Warning: "):
+                self.display.note(f"{job.labels['name']}: {note}")
         if result and result.stopped_by != "interrupted":
-            self.values[job.folder] = result.best
+            self.values[job.folder] = result.best if result.feasible else math.nan
 
     def close(self) -> None:
         if self.pool:
             self.pool.close()
+
+
+def _has_finished(folder: Path) -> bool:
+    has_files = (folder / MANIFEST).exists() and (folder / RESULT).exists()
+    return has_files and read_manifest(folder)["status"] == "finished"
 
 
 def _require_same(then: dict[str, str], now: dict[str, str], advice: str) -> None:

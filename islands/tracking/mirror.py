@@ -1,6 +1,7 @@
 """Uploading whatever a run's folder holds and MLflow lacks. Live logging, replay and outages are all this."""
 
 import csv
+import hashlib
 import math
 import re
 from bisect import bisect_left
@@ -27,6 +28,7 @@ RENAMED = {
     "epoch": "time/epoch",
 }
 MARKER = "time/epoch"  # logged last in its row, so a step that has it is whole
+UPLOADED = "islands.uploaded"  # a tag that is set last, so a run that has it is whole
 BATCH = 1000
 DETAIL_ROWS = 8  # in each doubling, for the many curves of single islands and rungs
 # The UI averages runs step by step, so one copy of the curve is logged at steps that all runs share.
@@ -46,7 +48,7 @@ class Mirror:
         tags = {"islands.id": manifest["id"]}
         run = found[0] if found else self.client.create_run(own, self.started, tags, manifest["name"])
         self.run_id, self.params, self.status = run.info.run_id, set(run.data.params), run.info.status
-        self.has_error = "error" in run.data.tags
+        self.has_error, self.uploaded = "error" in run.data.tags, run.data.tags.get(UPLOADED)
         self.address = {"uri": redact(uri), "run_id": self.run_id}
         if known != self.address:
             write_json(folder / MIRROR, self.address)
@@ -61,15 +63,23 @@ class Mirror:
     def sync(self) -> None:
         manifest = read_json(self.folder / MANIFEST)
         status = STATUSES[manifest["status"]]
+        if status == self.status and self.uploaded == self._stamp():
+            return
         if manifest != self.described:
             self._describe(manifest)
         self._log_history(with_last=status == "FINISHED")
         if status != "RUNNING":
             self.client.set_terminated(self.run_id, status)
             self._log_files()
+            self.client.set_tag(self.run_id, UPLOADED, self._stamp())
         elif self.status != status:
             self.client.update_run(self.run_id, status)
         self.status = status
+
+    def _stamp(self) -> str:
+        """Changes whenever the folder gains something to upload."""
+        sizes = [(self.folder / name).stat().st_size for name in ARTIFACTS if (self.folder / name).exists()]
+        return hashlib.blake2b((self.folder / MANIFEST).read_bytes() + repr(sizes).encode(), digest_size=8).hexdigest()
 
     def _describe(self, manifest: dict[str, Any]) -> None:
         config = flatten(yaml.safe_load((self.folder / CONFIG).read_bytes()))

@@ -30,7 +30,7 @@ def serve(tracking: Tracking, folder: Path | None, port: int | None) -> int:
     try:
         page = _preset_page(uri, tracking.experiment or DEFAULT_EXPERIMENT, folder)
     except MlflowException as error:
-        raise IslandsError(f"Cannot read {uri}: {str(error)[:300]}") from None
+        raise IslandsError(f"Cannot read {uri}: {str(error)[:600]}") from None
     if uri.startswith("http"):
         print(f"{redact(uri).rstrip('/')}{page}")
         return 0

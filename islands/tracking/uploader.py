@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -83,16 +83,18 @@ class Uploader:
         finally:
             self.send(folder, settings, final=True)
 
-    def wait(self, in_a_hurry: Callable[[], bool] = lambda: False) -> dict[str, str]:
-        """Wait for the final uploads, while they make progress. Returns why any folder is not whole in MLflow."""
+    def wait(self, folders: Iterable[Path], in_a_hurry: Callable[[], bool] = lambda: False) -> dict[str, str]:
+        """Wait for some final uploads, while they make progress. Returns why any folder is not whole in MLflow."""
+        own = dict.fromkeys(map(str, folders))
         with self.changed:
-            while self.pending and self.process and self.process.poll() is None:
+            while not self.pending.keys().isdisjoint(own) and self.process and self.process.poll() is None:
                 patience = max(self.pending.values()) if self.ready else LOCAL_PATIENCE
                 if time.monotonic() - self.heard > (min(patience, 5.0) if in_a_hurry() else patience):
                     break
                 self.changed.wait(0.1)
-            errors = dict.fromkeys(self.pending, "it does not answer") | self.errors
-            stuck, self.pending, self.errors = bool(self.pending), {}, {}
+            stuck = [folder for folder in own if self.pending.pop(folder, None)]
+            errors = dict.fromkeys(stuck, "it does not answer")
+            errors |= {folder: self.errors.pop(folder) for folder in own if folder in self.errors}
         if stuck:
             self.close()
         return errors

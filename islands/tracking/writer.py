@@ -50,7 +50,7 @@ def serve() -> None:
         except Exception as failure:
             if "API request to" in str(failure) and failure is not outages.get(request["uri"], (0, None))[1]:
                 outages[request["uri"]] = time.monotonic() + 1, failure
-            error = redact(str(failure) or repr(failure))[:300]
+            error = redact(str(failure) or repr(failure))[:600]
         if error or request["final"]:
             mirrors.pop(folder, None)
         say(folder=folder, final=request["final"], error=error)

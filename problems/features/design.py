@@ -1,9 +1,11 @@
 """From a table to the predictors and the target that every subset is fitted on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from ...operators.compiling import Array
 from ...operators.errors import InputError
@@ -23,6 +25,11 @@ class Design:
     target_name: str
     target: Array  # floats, or strings for classes
     notes: tuple[str, ...] = ()
+    blocks: Array | None = None  # each row's group, or its place in time; a fold never divides a block
+
+    def of_rows(self, rows: Array) -> "Design":
+        blocks = None if self.blocks is None else self.blocks[rows]
+        return replace(self, predictors=self.predictors[rows], target=self.target[rows], blocks=blocks)
 
 
 def design_from(
@@ -32,11 +39,17 @@ def design_from(
     keep: Sequence[str],
     categorical: Sequence[str],
     index: bool | None,
+    groups: str | None = None,
+    time: str | bool | None = None,
 ) -> Design:
     target_name = table.names[-1] if target is None else table.find(target, "problem.target")
     dropped = {table.find(name, "problem.drop") for name in drop}
     forced = {table.find(name, "problem.keep") for name in keep}
     as_text = {table.find(name, "problem.categorical") for name in categorical}
+    block_name, blocks = _blocks(table, groups, time)
+    if block_name == target_name:
+        raise InputError(f"'{target_name}' is the target, so it cannot divide the rows too. Set problem.target.")
+    dropped |= {block_name} - forced if block_name else set()
     if clash := (dropped & forced) | ({target_name} & (dropped | forced)):
         raise InputError(f"'{min(clash)}' can be only one of problem.target, problem.drop and problem.keep.")
 
@@ -58,7 +71,7 @@ def design_from(
         gone = [name for name, values in columns.items() if name not in exempt and is_unusable(values)]
         notes += _left_out(gone, reason)
         columns = {name: values for name, values in columns.items() if name not in gone}
-    complete = ~np.any([_missing(values) for values in (response, *columns.values())], axis=0)
+    complete = ~np.any([_missing(values) for values in (response, blocks, *columns.values())], axis=0)
     if complete.sum() < 4:
         raise InputError(f"{table.path} has {complete.sum()} complete rows; a fit needs at least 4.")
     if not complete.all():
@@ -70,7 +83,34 @@ def design_from(
     columns = {name: values for name, values in columns.items() if name not in constant}
     names, sources, predictors = _with_dummies(columns, int(complete.sum()))
     kept = np.array([source in forced for source in sources], bool)
-    return Design(names, predictors, kept, target_name, response[complete], (*notes, *_left_out(constant, "constant")))
+    notes += _left_out(constant, "constant")
+    blocks = np.unique(blocks[complete], return_inverse=True)[1]
+    return Design(
+        names, predictors, kept, target_name, response[complete], tuple(notes), blocks if groups or time else None
+    )
+
+
+def _blocks(table: Table, groups: str | None, time: str | bool | None) -> tuple[str | None, Array]:
+    """The column that divides the rows, and its values. Without one, each row is its own block."""
+    if groups and time:
+        raise InputError("Folds follow problem.groups or problem.time, not both.")
+    if groups:
+        name = table.find(groups, "problem.groups")
+        return name, table.text(name)
+    if not time or time is True:
+        return None, np.arange(len(table.cells), dtype=float)
+    name = table.find(time, "problem.time")
+    with suppress(InputError):
+        if (values := table.numbers(name)) is not None:
+            return name, values
+    words = table.text(name)
+    dates = pd.to_datetime(pd.Series(words), format="ISO8601", errors="coerce", utc=True)
+    if (unread := dates.isna().to_numpy() & ~_missing(words)).any():
+        raise InputError(
+            f"{table.path}, line {table.cells.index[unread][0]}: '{words[unread][0]}' is not a number or a date such "
+            "as 2024-02-01. If the rows are already in order, set problem.time=true and drop the column."
+        )
+    return name, dates.rank(method="dense").to_numpy()
 
 
 def _with_dummies(columns: dict[str, Array], rows: int) -> tuple[list[str], list[str], Array]:

@@ -13,8 +13,6 @@ from ...operators.compiling import Array, inline, kernel
 from ...operators.moves import Move, Walker
 from ...operators.streams import below
 
-BIC, AIC, ADJUSTED_R2 = range(3)
-CRITERIA = {"bic": BIC, "aic": AIC, "adjusted_r2": ADJUSTED_R2}
 COLLINEAR = 1e-10  # a predictor with less of its variance left than this adds nothing
 PERFECT = 1e-12  # below this share of the variance, residuals are rounding error
 TIE = 1e-13  # for each predictor, so that of equal fits the smaller wins
@@ -35,7 +33,7 @@ class Regression(NamedTuple):
     rows: int
     kept: int
     cap: int  # on the other predictors
-    criterion: int
+    penalties: Array  # an information criterion's, by the number of other predictors; empty for adjusted R²
 
 
 def regression_from(predictors: Array, kept: Array, target: Array, cap: int, criterion: str) -> Regression:
@@ -47,8 +45,26 @@ def regression_from(predictors: Array, kept: Array, target: Array, cap: int, cri
         forced, columns = columns[:, :-1][:, kept], columns[:, np.append(~kept, True)]
         columns -= forced @ np.linalg.lstsq(forced, columns, rcond=None)[0]
     gram = columns.T @ columns
-    sizes = len(target), int(kept.sum()), cap, CRITERIA[criterion]
+    sizes = len(target), int(kept.sum()), cap, penalties(criterion, len(target), kept)
     return Regression(gram[:-1, :-1].copy(), gram[-1, :-1].copy(), gram[-1, -1], lengths[-1] ** 2, *sizes)
+
+
+def penalties(criterion: str, rows: int, kept: Array) -> Array:
+    if criterion == "adjusted_r2":
+        return np.zeros(0)
+    free = int((~kept).sum())
+    sizes = np.arange(free + 1)
+    plain = (sizes + kept.sum() + 1) * (2.0 if criterion == "aic" else math.log(rows))
+    if criterion != "ebic":
+        return plain
+    # Chen and Chen (2008) add 2 ln C(p, k). Past p/2 that would fall again, and so favour the fullest fits.
+    log_subsets = np.append(0, np.log((free + 1 - sizes[1:]) / sizes[1:]).cumsum())
+    return plain + 2 * np.maximum.accumulate(log_subsets)
+
+
+def bic_overfits(rows: int, predictors: int) -> bool:
+    """Whether plain BIC would admit at least one, on average, of this many predictors that are pure noise."""
+    return predictors * math.erfc(math.sqrt(math.log(rows) / 2)) >= 1
 
 
 def new_fit(cap: int) -> Array:
@@ -58,10 +74,9 @@ def new_fit(cap: int) -> Array:
 @inline
 def criterion(residual: float, size: int, model: Regression) -> float:
     rows, k, residual = model.rows, size + model.kept, max(residual, PERFECT)
-    if model.criterion == ADJUSTED_R2:
+    if not len(model.penalties):
         return residual * (rows - 1) / (rows - k - 1) - 1 + TIE * k
-    penalty = math.log(rows) if model.criterion == BIC else 2.0
-    return rows * math.log(residual * model.total / rows) + (k + 1) * penalty
+    return rows * math.log(residual * model.total / rows) + model.penalties[size]
 
 
 @kernel

@@ -1,21 +1,23 @@
 """The feature selection problem."""
 
+import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from annotated_types import Ge
+from pydantic import StrictBool
 
 from ...operators.compiling import Array, clock, kernel
 from ...operators.errors import InputError
 from ...operators.spaces import Binary
 from ...operators.streams import below
 from ..base import Outcome, Problem, PythonObjective
-from ..options import DECIMAL_MARKS, Decimal, Encoding, Names
-from ..tables import Table, read_table
-from ..text import counted, existing, write_csv
+from ..options import Decimal, Encoding, Name, Names, Separator
+from ..tables import Dialect, Table, read_table
+from ..text import counted, existing, instance_name, write_csv
 from . import least_squares
 from .design import design_from
 from .stepwise import METHODS, greedy_subset
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
 
 STARTING_PREDICTORS = 20
 CHEAP_BASELINES = 300  # predictors
-UNITS = {"bic": "BIC", "aic": "AIC", "adjusted_r2": "adjusted R²"}
+UNITS = {"bic": "BIC", "ebic": "extended BIC", "aic": "AIC", "adjusted_r2": "adjusted R²"}
 
 
 @kernel
@@ -58,40 +60,63 @@ class FeatureSelection(Problem):
         drop: Names = None,
         keep: Names = None,
         categorical: Names = None,
-        criterion: Literal["bic", "aic", "adjusted_r2", "cv"] = "bic",
+        criterion: Literal["bic", "ebic", "aic", "adjusted_r2", "cv"] | None = None,
         model: Any = None,
         folds: Annotated[int, Ge(2)] | None = None,
         scoring: str | None = None,
+        positive: Name = None,
+        groups: Name = None,
+        time: StrictBool | Name = None,
+        nested: bool | None = None,
         max_features: Annotated[int, Ge(1)] | None = None,
         baselines: bool | None = None,
         encoding: Encoding = None,
+        separator: Separator = None,
         decimal: Decimal = None,
+        sheet: Name = None,
         header: bool | None = None,
         names: Literal["first", "last"] | None = None,
         index: bool | None = None,
     ) -> None:
-        mark = DECIMAL_MARKS[decimal]
-        table = read_table(existing(path), encoding, mark, header, names) if path else _bundled_table()
-        named = None if target is None else str(target)
-        self.design = design_from(table, named, drop or (), keep or (), categorical or (), index)
-        self.name, self.criterion, self.notes = table.path.stem, criterion, self.design.notes
-        self.sense = "min" if criterion in ("bic", "aic") else "max"
-        self.tie_break = least_squares.TIE * len(self.design.names) if self.sense == "max" else 0.0
-        self.compiled = criterion != "cv"
+        named, dialect = (
+            None if target is None else str(target),
+            Dialect(encoding, separator, decimal, sheet, header, names),
+        )
+        table = read_table(existing(path), dialect, named) if path else _bundled_table()
+        self.design = design_from(table, named, drop or (), keep or (), categorical or (), index, groups, time)
+        self.name, self.reading, self.notes = instance_name(table.path), table.reading, self.design.notes
         free = int((~self.design.kept).sum())
         if not free:
-            raise InputError(f"{table.path} leaves no predictor to choose. {' '.join(self.notes)}")
+            raise InputError(f"{table.path} leaves no predictor to choose. {table.reading} {' '.join(self.notes)}")
+        self.criterion = criterion or self._default_criterion(free)
+        self.chosen = {"criterion": self.criterion}
+        self.sense = "max" if criterion in ("adjusted_r2", "cv") else "min"
+        self.tie_break = least_squares.TIE * len(self.design.names) if self.sense == "max" else 0.0
+        self.compiled = criterion != "cv"
         if self.compiled:
-            self._use_least_squares({"model": model, "folds": folds, "scoring": scoring})
-        else:
+            for_cv = {"model": model, "folds": folds, "scoring": scoring, "positive": positive}
+            self._use_least_squares(for_cv | {"groups": groups, "time": time, "nested": nested})
+        self.cap = min(free, self._cap(max_features))
+        if not self.compiled:
             from .validation import CrossValidation
 
-            self.validate = CrossValidation(self.design, model, folds or 5, scoring)
-            self.unit, self.own_code = f"cross-validated {self.validate.scoring}", True
-        self.cap = min(free, self._cap(max_features))
+            self.validate = CrossValidation(self.design, model, folds or 5, scoring, positive, bool(time))
+            self.validate.try_out(len(self.design.names) - free + self.cap)
+            self.unit, self.own_code, self.flatters = f"searched {self.validate.scoring}", True, True
+            self.notes += tuple(self.validate.notes)
+            self.outer_folds = 0 if nested is False else self.validate.folds
         self.start_share = min(0.5, self.cap / 2 / free)
         self.space = Binary(free, self.start_share)
         self.baselines = self.compiled and free <= CHEAP_BASELINES if baselines is None else baselines
+
+    def _default_criterion(self, free: int) -> str:
+        if not least_squares.bic_overfits(rows := len(self.design.target), free):
+            return "bic"
+        self.notes += (
+            f"{free:,} predictors are many for {rows:,} rows, and plain BIC would admit some by chance, "
+            "so the criterion is extended BIC (problem.criterion=ebic).",
+        )
+        return "ebic"
 
     def _use_least_squares(self, for_cv: dict[str, Any]) -> None:
         for key, value in for_cv.items():
@@ -122,7 +147,13 @@ class FeatureSelection(Problem):
             )
 
     def identity(self) -> Any:
-        return tuple(self.design.names), self.design.predictors, self.design.target
+        design = self.design
+        return (
+            tuple(design.names),
+            design.predictors,
+            design.target,
+            *([] if design.blocks is None else [design.blocks]),
+        )
 
     def resources(self) -> dict[str, Any]:
         return {"cap": self.cap, **({"model": self.model, "fit": self.new_cache()} if self.compiled else {})}
@@ -166,7 +197,10 @@ class FeatureSelection(Problem):
         """Multiples of the price of one more predictor."""
         if not self.compiled:
             return None
-        price = math.log(self.model.rows) if self.criterion == "bic" else 2.0
+        price = 2.0 if self.criterion == "aic" else math.log(self.model.rows)
+        if self.criterion == "ebic":  # any hotter, and chance predictors would crowd every fit
+            price += 2 * math.log(self.space.size)
+            return price / max(2, math.log(self.space.size / 4)), 0.05 * price
         if self.criterion == "adjusted_r2":
             genes = np.zeros(self.space.size, np.int8)
             genes[np.argsort(-abs(self.model.moments))[:50][: self.cap]] = 1
@@ -180,6 +214,8 @@ class FeatureSelection(Problem):
         return [name for name, chosen in zip(self.design.names, self._chosen(genes), strict=True) if chosen]
 
     def encode(self, solution: Any) -> Array:
+        if isinstance(solution, str):
+            raise InputError("A solution is a list of predictors' names.")
         if unknown := [name for name in solution if name not in self.design.names]:
             raise InputError(f"There is no predictor named '{unknown[0]}'.")
         return np.isin(self.design.names, solution)[~self.design.kept].astype(np.int8)
@@ -236,6 +272,18 @@ class FeatureSelection(Problem):
         ]
         write_csv(folder / "baselines.csv", [("method", "value", "seconds", "predictors", "columns"), *lines])
         return {"baselines": found}
+
+    def within_fold(self, fold: int) -> "FeatureSelection":
+        inner = copy.copy(self)
+        inner.validate = self.validate.within(fold)
+        inner.design = inner.validate.design
+        return inner
+
+    def estimate(self, solutions: Sequence[Array]) -> dict[str, Any]:
+        subsets = [self._chosen(genes) for genes in solutions]
+        scores = [self.validate.on_fold(fold, chosen) for fold, chosen in enumerate(subsets)]
+        error = float(np.std(scores, ddof=1) / len(scores) ** 0.5)
+        return {"scoring": self.validate.scoring, "value": float(np.mean(scores)), "error": error, "folds": scores}
 
     def summary(self, details: Mapping[str, Any]) -> list[tuple[str, str]]:
         lines = [("data", f"{details['rows']} rows, {counted(details['predictors'], 'predictor')}")]

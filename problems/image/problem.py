@@ -12,7 +12,7 @@ from ...operators.compiling import Array
 from ...operators.errors import InputError
 from ...operators.spaces import Integer
 from ..base import Outcome, Problem
-from ..text import existing
+from ..text import existing, instance_name
 from . import field, pictures
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class ImageRestoration(Problem):
 
     unit, algorithm, floor = "energy", "annealing", 0.0
     energy = staticmethod(field.energy)
-    generated_by = ("size",)
+    generated_by, solution_is_file = ("size",), True
 
     def __init__(
         self,
@@ -42,7 +42,7 @@ class ImageRestoration(Problem):
     ) -> None:
         if edge and prior == "quadratic":
             raise InputError("problem.edge has no effect without problem.prior=truncated.")
-        self.name = Path(path).stem if path else f"shapes{size}"
+        self.name = instance_name(path) if path else f"shapes{size}"
         self.observed = pictures.read_grey(existing(path), grey) if path else pictures.shapes(size)
         noise = noise if path else noise or 20.0
         self.clean = self.observed if noise else None

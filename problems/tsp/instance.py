@@ -15,3 +15,4 @@ class Instance:
     ids: list[Any]
     metric: Metric
     map: Array | None  # where to draw each city
+    notes: tuple[str, ...] = ()  # how its file was read

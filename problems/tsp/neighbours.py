@@ -33,6 +33,10 @@ def find_neighbours(metric: Metric) -> Neighbours:
         cities = _from_matrix(as_matrix(metric).table, width)
     else:
         cities = _from_points(locations(metric))
+    return _by_distance(metric, cities)
+
+
+def _by_distance(metric: Metric, cities: Array) -> Neighbours:
     lengths = np.zeros(cities.shape)
     fill_distances(metric, cities, lengths)
     order = np.argsort(lengths, axis=1, kind="stable")
@@ -118,6 +122,13 @@ def with_free_end(neighbours: Neighbours) -> Neighbours:
     remotest = np.argsort(-neighbours.distances[:, :2].sum(axis=1), kind="stable")[: width + 1]
     cities = np.vstack([np.column_stack([np.full(size, size), neighbours.cities]), remotest])
     return Neighbours(cities.astype(np.int32), np.pad(neighbours.distances, ((0, 1), (1, 0))))
+
+
+def with_fixed_ends(near: Neighbours, metric: Metric, ends: list[int]) -> Neighbours:
+    """The lists of `with_free_end`, for a path's extra city that is near only to some."""
+    cities = near.cities.copy()
+    cities[-1] = list(dict.fromkeys([*ends, *cities[-1].tolist()]))[: cities.shape[1]]
+    return _by_distance(metric, cities)
 
 
 @kernel

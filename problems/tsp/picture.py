@@ -18,7 +18,7 @@ LABEL_ROOM = 0.035  # of the map's width
 def draw_tour(axes: "Axes", instance: Instance, rows: Array, closed: bool) -> None:
     route, points = np.append(rows, rows[:1]) if closed else rows, instance.map
     if points is None:
-        axes.stairs(instance.metric.table[route[:-1], route[1:]], fill=True)
+        axes.stairs(np.nan_to_num(instance.metric.table[route[:-1], route[1:]], posinf=np.nan), fill=True)
         axes.set(xlabel="leg of the tour (the file has no coordinates)", ylabel="length")
         return
     thickness = min(1.5, 40 / len(rows) ** 0.5 + 0.1)

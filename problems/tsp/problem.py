@@ -1,27 +1,38 @@
 """The travelling salesman problem: closed tours and open paths."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from annotated_types import Ge, Interval
 
 from ...operators.compiling import Array, Stopwatch
-from ...operators.errors import InputError
+from ...operators.errors import InputError, suggestion
 from ...operators.spaces import Permutation
 from ..base import Outcome, Problem
-from ..options import DECIMAL_MARKS, Decimal, Encoding
-from ..text import existing, write_csv
+from ..options import Decimal, Encoding, Name, Names, Separator
+from ..text import existing, instance_name, write_csv
 from . import moves, strategy
-from .distances import EUC_2D, GEO, MATRIX, PLANE, SPACE, SPHERE, Metric, tour_length
+from .distances import EUC_2D, GEO, MATRIX, PLANE, SPACE, SPHERE, Metric, fill_distances, tour_length
 from .edge_assembly import EdgeAssembly
 from .entropy import EdgeEntropy
-from .instance import MAX_CITIES, Instance
+from .instance import MAX_CITIES, MAX_MATRIX_CITIES, Instance
 from .lin_kernighan import Kicks, LinKernighan, OrOpt
-from .neighbours import FEW_CITIES, as_matrix, find_neighbours, locations, nearest_neighbour_tour, with_free_end
+from .neighbours import (
+    FEW_CITIES,
+    as_matrix,
+    find_neighbours,
+    locations,
+    nearest_neighbour_tour,
+    with_fixed_ends,
+    with_free_end,
+)
 from .picture import draw_tour
+from .tolls import toll_for, with_path_end
 from .tours import locate
 from .tsplib import is_tsplib, read_tsplib, write_tour
 
@@ -32,23 +43,32 @@ FEWEST_FOR_OWN_OPERATORS = 6
 TABLE_CITIES, TRIGONOMETRIC_TABLE_CITIES = 400, 2000  # up to these, looking a distance up is quicker
 
 
-def _read(path: Path, encoding: str | None, decimal: str | None) -> Instance:
-    if is_tsplib(path, encoding):
-        return read_tsplib(path, encoding)
-    from .coordinates import read_coordinates
+def _read(path: Path, distances: str | None, columns: list[str] | None, **dialect: Any) -> Instance:
+    if path.suffix.lower() not in (".xlsx", ".xlsm") and is_tsplib(path, dialect["encoding"]):
+        for key, value in ({"distances": distances, "columns": columns} | dialect).items():
+            if value is not None and key not in ("encoding", "decimal"):
+                raise InputError(f"problem.{key} has no effect on a TSPLIB file.")
+        return read_tsplib(path, dialect["encoding"])
+    from ..tables import Dialect, read_table  # pandas is slow to import
+    from .coordinates import read_cities
 
-    return read_coordinates(path, encoding, decimal)
+    table = read_table(path, Dialect(**dialect))
+    instance = read_cities(table, distances, columns)
+    return replace(instance, notes=(table.reading, *table.notes, *instance.notes))
 
 
-def _sites(metric: Metric) -> Array:
+def _sites(metric: Metric, apart: list[int]) -> Array:
     """Coincident cities are visited together, as one: apart, they crowd each other's candidate lists.
 
     Rounding can make a second visit to a place pay, so small rounded instances keep every city.
+    The rows in `apart` are never merged.
     """
     kind, table = metric
     if kind in (MATRIX, GEO) or (len(table) <= FEW_CITIES and kind not in (PLANE, SPACE, SPHERE)):
         return np.arange(len(table))
-    _, first, inverse = np.unique(table + 0.0, axis=0, return_index=True, return_inverse=True)
+    marks = np.zeros(len(table))
+    marks[apart] = np.arange(1, len(apart) + 1)
+    _, first, inverse = np.unique(np.column_stack([table + 0.0, marks]), axis=0, return_index=True, return_inverse=True)
     return first[inverse]
 
 
@@ -63,28 +83,65 @@ class TravellingSalesman(Problem):
         self,
         path: Path | None = None,
         closed: bool = True,
+        first: Name = None,
+        last: Name = None,
+        distances: Literal["plane", "globe", "matrix"] | None = None,
+        columns: Names = None,
         encoding: Encoding = None,
+        separator: Separator = None,
         decimal: Decimal = None,
+        sheet: Name = None,
+        header: bool | None = None,
+        names: Literal["first", "last"] | None = None,
         cities: Annotated[int, Interval(ge=1, le=MAX_CITIES)] = 200,
         instance: Annotated[int, Ge(0)] = 0,
     ) -> None:
         if path:
-            self.name, self.instance = Path(path).stem, _read(existing(path), encoding, DECIMAL_MARKS[decimal])
+            dialect = {"encoding": encoding, "separator": separator, "decimal": decimal, "sheet": sheet}
+            self.instance = _read(existing(path), distances, columns, **dialect, header=header, names=names)
+            self.name, self.notes = instance_name(path), self.instance.notes
         else:
             points = np.random.default_rng(instance).integers(10**6, size=(cities, 2)).astype(float)
             self.name = f"random{cities}"
             self.instance = Instance(list(range(1, cities + 1)), Metric(EUC_2D, points), points)
         kind, table = self.instance.metric
-        self.site_of = _sites(self.instance.metric)  # for each row of the file, the first row at its location
+        self.closed, self.first, self.last = closed, self._row_of(first, "first"), self._row_of(last, "last")
+        self._check_ends()
+        self.site_of = _sites(self.instance.metric, self.ends)  # for each row of the file, the first at its location
         self.original = np.unique(self.site_of)  # each gene's row
-        self.closed, self.cities = closed, len(self.original)
+        self.cities = len(self.original)
         self.space = Permutation(self.cities + (not closed))
         self.symmetric = kind != MATRIX or bool((table == table.T).all())
+        self.lacks_roads = kind == MATRIX and bool(np.isinf(table).any())
         self.has_own_operators = self.cities >= FEWEST_FOR_OWN_OPERATORS
         if kind != MATRIX or table.min() >= 0:
             self.floor = self.cities - (not closed) if kind == GEO and self.cities > 1 else 0.0
         if kind == SPHERE:
             self.unit = "kilometres"
+
+    def _row_of(self, city: str | None, key: str) -> int | None:
+        if city is None:
+            return None
+        ids = [str(own) for own in self.instance.ids]
+        rows = [row for row, own in enumerate(ids) if own == str(city)]
+        rows = rows or [row for row, own in enumerate(ids) if own.casefold() == str(city).strip().casefold()]
+        if len(rows) != 1:
+            fault = "names several cities." if rows else f"is not a city. {suggestion(str(city), ids[:5000])}"
+            raise InputError(f"problem.{key}: '{city}' {fault}")
+        return rows[0]
+
+    def _check_ends(self) -> None:
+        if self.closed and self.last is not None:
+            raise InputError("problem.last has no effect on a closed tour. Set problem.closed=false.")
+        if len(set(self.ends)) < len(self.ends):
+            raise InputError("problem.first and problem.last are one city. For a round trip, set problem.closed=true.")
+        if self.ends and len(self.instance.ids) > MAX_MATRIX_CITIES:
+            raise InputError(f"A path with a fixed end is limited to {MAX_MATRIX_CITIES:,} cities.")
+
+    @property
+    def ends(self) -> list[int]:
+        """The rows of an open path's fixed ends."""
+        return [] if self.closed else [row for row in (self.first, self.last) if row is not None]
 
     def prepare(self) -> None:
         kind, table = metric = self.instance.metric
@@ -94,17 +151,30 @@ class TravellingSalesman(Problem):
                     from scipy.spatial import KDTree
                 self.original = self.original[KDTree(locations(metric)[self.original]).indices]
             metric = Metric(kind, np.ascontiguousarray(table[self.original]))
+        toll = toll_for(table) if self.lacks_roads else math.inf
+        if self.lacks_roads:
+            metric = Metric(MATRIX, np.minimum(table, toll))
         self.near = find_neighbours(metric)
-        self.spacing = float(np.abs(self.near.distances[:, :3]).mean()) if self.cities > 1 else 0.0
-        if self.cities <= (TRIGONOMETRIC_TABLE_CITIES if kind in (GEO, SPHERE) else TABLE_CITIES):
+        nearest = np.abs(self.near.distances[:, :3])
+        self.spacing = float(nearest[nearest < toll].mean()) if (nearest < toll).any() else 0.0
+        if self.ends or self.cities <= (TRIGONOMETRIC_TABLE_CITIES if kind in (GEO, SPHERE) else TABLE_CITIES):
             metric = as_matrix(metric)
-        if not self.closed:
-            self.near = with_free_end(self.near)
-            if metric.kind == MATRIX:  # one more city, at no distance from any
-                metric = Metric(MATRIX, np.pad(metric.table, (0, 1)))
-            else:
-                metric = Metric(metric.kind, np.vstack([metric.table, metric.table[0] * np.nan]))
-        self.metric = metric
+        self.metric = metric if self.closed else self._opened(metric)
+
+    def _opened(self, metric: Metric) -> Metric:
+        """An open path is a tour through one more city, which stands for the gap between its ends."""
+        self.near = with_free_end(self.near)
+        if metric.kind != MATRIX:
+            return Metric(metric.kind, np.vstack([metric.table, metric.table[0] * np.nan]))
+        first, last = map(self._gene_of, (self.first, self.last))
+        toll = toll_for(self.instance.metric.table if self.lacks_roads else metric.table) if self.ends else 0.0
+        metric = Metric(MATRIX, with_path_end(metric.table, first, last, self.symmetric, toll))
+        if self.ends:
+            self.near = with_fixed_ends(self.near, metric, [gene for gene in (first, last) if gene is not None])
+        return metric
+
+    def _gene_of(self, row: int | None) -> int | None:
+        return None if row is None else int((self.original == self.site_of[row]).argmax())
 
     def identity(self) -> Any:
         return tuple(self.instance.ids), self.instance.metric
@@ -120,6 +190,10 @@ class TravellingSalesman(Problem):
             nearest_neighbour_tour(genes, rng, self.metric, self.near, self.new_cache())
         else:
             super().construct(genes, rng)
+        if self.ends:
+            first, last = ([] if row is None else [self._gene_of(row)] for row in (self.first, self.last))
+            path = np.roll(genes, -int(genes.argmax()))[1:]
+            genes[:] = [*first, *path[~np.isin(path, np.array(first + last))], *last, self.cities]
 
     def parts(self, role: str) -> Mapping[str, Any]:
         own: dict[str, Mapping[str, Any]] = {
@@ -159,15 +233,37 @@ class TravellingSalesman(Problem):
         """The file's rows in visiting order: a tour starts at the first, a path at one of its ends."""
         start = self.original[genes].argmin() if self.closed else genes.argmax() + 1
         sites = self.original[np.roll(genes, -int(start))[: self.cities]]
+        if self.ends and self.symmetric and (sites[-1] == self.first or sites[0] == self.last):
+            sites = sites[::-1]
         turn = np.zeros(len(self.site_of), np.int64)
         turn[sites] = np.arange(self.cities)
-        return np.argsort(turn[self.site_of], kind="stable")
+        rows = np.argsort(turn[self.site_of], kind="stable")
+        return np.roll(rows, -int((rows == self.first).argmax())) if self.closed else rows
+
+    def value(self, energy: float, genes: Array) -> float:
+        if not (self.lacks_roads or self.ends):
+            return energy + 0.0
+        return math.inf if self.faults(genes) else float(self._legs(self._rows(genes)).sum())
+
+    def faults(self, genes: Array) -> int:
+        """The missing roads that it takes, and the fixed ends that it misses."""
+        if not (self.lacks_roads or self.ends):
+            return 0
+        rows = self._rows(genes)
+        ends = () if self.closed else ((self.first, rows[0]), (self.last, rows[-1]))
+        return int(np.isinf(self._legs(rows)).sum() + sum(end not in (None, row) for end, row in ends))
+
+    def _legs(self, rows: Array) -> Array:
+        following, legs = np.zeros((len(rows), 1), np.int32), np.zeros((len(rows), 1))
+        following[rows, 0] = np.roll(rows, -1)
+        fill_distances(self.instance.metric, following, legs)
+        return legs[rows if self.closed else rows[:-1], 0]
 
     def solution(self, genes: Array) -> list[Any]:
         return [self.instance.ids[row] for row in self._rows(genes)]
 
     def encode(self, solution: Any) -> Array:
-        rows_of = defaultdict(list)
+        solution, rows_of = list(solution), defaultdict(list)
         for row, city in enumerate(self.instance.ids):
             rows_of[city].append(row)
         rows = [rows_of[city].pop(0) for city in solution if rows_of[city]]
@@ -182,7 +278,8 @@ class TravellingSalesman(Problem):
         if isinstance(cities[0], str):
             write_csv(folder / "solution.csv", [("stop", "name"), *enumerate(cities, 1)])
             cities = (self._rows(genes) + 1).tolist()
-        comment = f"{'Tour' if self.closed else 'Open path'} of length {tour_length(genes, self.metric):.15g}"
+        length = self.value(tour_length(genes, self.metric), genes)
+        comment = f"{'Tour' if self.closed else 'Open path'} of length {length:.15g}"
         write_tour(folder / "solution.tour", self.name, cities, comment)
         return {}
 

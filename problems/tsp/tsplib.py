@@ -25,10 +25,12 @@ _TRIANGLES = {
 
 
 def is_tsplib(path: Path, encoding: str | None) -> bool:
-    if path.suffix.lower() in (".tsp", ".atsp", ".xlsx", ".xlsm"):
-        return path.suffix.lower().endswith("tsp")
+    """Whether a text file has TSPLIB's keywords, whatever its name."""
     with opened(path, encoding) as file:
-        return bool(re.search(r"^\s*(DIMENSION\s*:|\w+_SECTION)", file.read(20000), re.IGNORECASE | re.MULTILINE))
+        start = file.read(20000)
+    keyword = r'^[\s"]*((DIMENSION|TYPE)[\s;,"]*:|EDGE_WEIGHT_|\w+_SECTION)'
+    is_empty = not start.strip() and path.suffix.lower().endswith("tsp")
+    return is_empty or bool(re.search(keyword, start, re.IGNORECASE | re.MULTILINE))
 
 
 def read_tsplib(path: Path, encoding: str | None) -> Instance:
@@ -79,7 +81,7 @@ def _parse(path: Path, encoding: str | None) -> tuple[dict[str, str], dict[str, 
             elif section == "EDGE_WEIGHT_SECTION":
                 if int(header.get("DIMENSION", 0)) > MAX_MATRIX_CITIES:
                     raise InputError(f"{path}: the limit for a matrix is {MAX_MATRIX_CITIES:,} cities.")
-                sections[section].extend(numbers(words, path, line))
+                sections[section].extend(numbers(words, path, line, infinite=True))
             elif section:
                 sections[section].append((line, numbers(words, path, line)))
     return header, sections

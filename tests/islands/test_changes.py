@@ -101,8 +101,8 @@ def test_a_comparison_pools_neither_spaces_nor_releases():
     assert cli(*RUN, "output=study/other") == cli("compare", "study") == 0
     summary = pd.read_csv("study/comparison/summary.csv")
     assert summary.groupby("problem")["configuration"].apply(sorted).tolist() == [
-        ["islands.version=0.1", "islands.version=0.2"],
-        ["islands.version=0.2"],
+        ["islands.version=0.1", "islands.version=0.3"],
+        ["islands.version=0.3"],
     ]
 
 
@@ -116,7 +116,8 @@ def test_a_counter_on_a_class_is_no_change(run):
         return x
 
     first = run(cost, stop={"evaluations": 50})
-    assert islands.resume(first.folder, cost, stop={"evaluations": 80}).evaluations == Calls.count == 80
+    assert islands.resume(first.folder, cost, stop={"evaluations": 80}).evaluations == 80
+    assert Calls.count == 81  # with the check of the saved best
 
 
 @pytest.mark.filterwarnings("ignore:Numba cannot compile")

@@ -73,15 +73,15 @@ def test_known_solutions_are_not_scored_again_unless_noisy(run):
         run(objective, islands=1, algorithm={"population": 10}, epoch=1, stop={"epochs": 30})
         return inputs
 
-    assert len(set(calls(False))) == len(calls(False)) < 200
-    assert len(calls(True)) == 10 * 31
+    assert len(set(calls(False))) + 1 == len(calls(False)) < 200  # the best is scored again at the end
+    assert len(calls(True)) == 10 * 31 + 31
 
 
 def test_elites_and_unchanged_children_cost_nothing(run):
     objective, seen = recording(SPACES["real"], bumpy)
     method = {"population": 10, "crossover": {"name": "sbx", "probability": 0}, "mutation": {"probability": 0}}
     run(objective, islands=1, algorithm=method, epoch=1, stop={"epochs": 20})
-    assert len(seen) == 10
+    assert len(seen) == 10 + 1
 
 
 def test_a_space_with_nothing_new_ends_as_converged(run, algorithm):
@@ -250,7 +250,7 @@ def test_the_log_lists_every_evaluation(run):
     result = run(objective, islands=1, problem={"log_evaluations": True, "on_error": "skip"})
     log = pd.read_csv(result.folder / "evaluations.csv", keep_default_na=False)
     assert list(log) == ["name", "n", "value", "status", "seconds"]
-    assert log["status"].value_counts().to_dict() == {"failed": 2, "nan": 2, "ok": 2}
+    assert log["status"].value_counts().to_dict() == {"failed": 2, "nan": 2, "ok": 2 + 1}
     assert set(log["name"]) == {"'=1+1", "b"}
 
 

@@ -90,7 +90,8 @@ def test_a_constraint_that_answers_true_or_false_is_refused(run, options):
     cost = islands.objective(Real(0, 5, size=2), constraints=at_least_one, **options)(lambda x: x.sum(axis=-1))
     with pytest.raises(islands.IslandsError, match=r"constraint, at_least_one, that returns .* at most 0"):
         run(cost, stop=BUDGET)
-    assert run(cost, stop=BUDGET, problem={"true_is_broken": True}).solution[0] < 1
+    with pytest.raises(islands.InputError, match=r"no setting problem\.true_is_broken"):
+        run(cost, stop=BUDGET, problem={"true_is_broken": True})
 
 
 def test_other_faults_of_constraints_name_them(run):

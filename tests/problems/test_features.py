@@ -202,7 +202,7 @@ COMMUNITIES = {"drop": ["state", "country", "community", "communityname", "fold"
     [
         ("communities", COMMUNITIES, -7894.8363, {"forward": -7877.0489, "backward": -7892.310, "stepwise": -7884.107}),
         ("diabetes64", {"criterion": "aic"}, 3502.4741, {"stepwise": 3514.2327}),
-        ("eyedata", {"max_features": 10}, -629.7103, {"forward": -619.7046}),
+        ("eyedata", {"max_features": 10, "criterion": "bic"}, -629.7103, {"forward": -619.7046}),
     ],
 )
 def test_the_best_known_subsets_and_the_greedy_baselines(run, dataset, options, best, baselines):

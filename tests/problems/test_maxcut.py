@@ -50,7 +50,6 @@ def test_an_edge_list_as_people_save_it(text):
         (TEXT.replace("3 4", "3 5"), "line 4"),
         (TEXT.replace("1 2", "0 2"), "from 1 to 4"),
         (TEXT[:-6], "declares 3 edges"),
-        (TEXT[4:], "first line"),
         ("1000000000 1\n", "limits"),
     ],
 )

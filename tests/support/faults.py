@@ -4,10 +4,11 @@ import os
 import secrets
 import subprocess
 import sys
+import time
 from contextlib import contextmanager, suppress
 
 import psutil
-from helpers import last_epoch, spawn, wait_for
+from helpers import last_epoch, result_in, spawn, wait_for
 
 EPOCHS = 60
 # Runs of a few seconds that exercise migration, restarts, adaptive shares and ladder tuning.
@@ -125,3 +126,49 @@ def local_cluster(nodes):
     finally:
         kill_tree(cluster.process.pid)
         cluster.process.communicate()
+
+
+def differences_from_mlflow(sweep):
+    """How a finished sweep's folders differ from their runs in MLflow, and any partial files that are left."""
+    from mlflow import MlflowClient
+
+    found = [f"{path} is left" for path in sweep.rglob(".*") if path.name != ".lock"]
+    for folder in (path.parent for path in sweep.glob("*/run.json")):
+        result = result_in(folder)
+        if not result["mlflow"]:
+            found.append(f"{folder.name} has no run")
+            continue
+        client, run_id = MlflowClient(result["mlflow"]["uri"]), result["mlflow"]["run_id"]
+        run, files = client.get_run(run_id), {artifact.path for artifact in client.list_artifacts(run_id)}
+        twins = client.search_runs([run.info.experiment_id], f"tags.`islands.id` = '{run.data.tags['islands.id']}'")
+        epochs = [point.value for point in client.get_metric_history(run_id, "time/epoch")]
+        seen = (
+            run.info.status,
+            run.data.metrics.get("best/value"),
+            "result.json" in files,
+            len(twins),
+            sorted(set(epochs)),
+        )
+        if seen != ("FINISHED", result["best"], True, 1, list(range(result["epochs"] + 1))):
+            found.append(f"{folder.name} is in MLflow as {seen}")
+    return found
+
+
+def disturb_sweep(words, folder, jobs, kills, rng):
+    """Run a sweep again after each kill of its driver, at random counts of results, and return how many struck."""
+    struck = 0
+    for results in [*sorted(rng.choice(jobs - 2, kills, replace=False)), None]:
+        driver = spawn("-m", *words, f"output={folder}")
+        if results is not None:
+            wait_for(
+                lambda own=driver, count=results: (
+                    own.poll() is not None
+                    or (len(list(folder.glob("*/result.json"))) > count and workers_under(own.pid))
+                )
+            )
+            time.sleep(rng.uniform(0, 0.3))
+            struck += driver.poll() is None
+            driver.kill()
+        _, errors = driver.communicate(timeout=600)
+    assert driver.returncode == 0, errors
+    return struck
