@@ -61,14 +61,14 @@ def _parser(command: str) -> argparse.ArgumentParser:
     if command in ("resume", "upload", "draw"):
         parser.add_argument("folder", type=Path, help="a run's or a sweep's folder")
     if command == "compare":
-        parser.add_argument("source", help="a sweep's folder, or an MLflow experiment's name")
+        parser.add_argument("source", help="a folder of runs, such as a sweep's, or an MLflow experiment's name")
         parser.add_argument("--target", type=float, help="the value that counts as success")
         parser.add_argument(
             "--gap", type=float, help="or: this relative gap to the optimum, else to the best value seen"
         )
         parser.add_argument("--output", type=Path, help="where the tables and figures go")
     if command == "ui":
-        parser.add_argument("folder", nargs="?", help="show only this sweep or run, from its own store")
+        parser.add_argument("folder", nargs="?", help="a sweep's or a run's folder; by default, the latest work")
         parser.add_argument("--port", type=int, help="by default 5000, or any free one")
     if settings := ACTIONS[command][2] if command else argparse.SUPPRESS:
         parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help=settings)

@@ -1,20 +1,24 @@
 """What each of the command's actions does. Each returns the exit code."""
 
+import math
 import shlex
+import sys
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .config.compose import Composer
-from .config.environment import resolve_environment
+from .config.environment import has_reference, resolve_environment
 from .config.schema import Tracking, validate
 from .config.tree import Tree, flatten
 from .credentials import redact
 from .interrupt import Interrupt
-from .operators.errors import InputError
-from .record.files import MANIFEST, SWEEP
+from .operators.errors import InputError, IslandsError
+from .record.files import MIRROR, SWEEP, read_json
 
 if TYPE_CHECKING:
+    from .compare.runs import Trial
     from .config.plan import Plan
     from .record.folder import Folder
 
@@ -76,57 +80,121 @@ def _run(plan: "Plan", folder: "Folder", started: float) -> int:
         return 128 + interrupt.number
 
 
-def run_folders(path: Path) -> list[Path]:
-    """The run in a folder, or the runs directly under it."""
-    found = [path] if (path / MANIFEST).exists() else sorted(manifest.parent for manifest in path.glob(f"*/{MANIFEST}"))
-    if not found:
+def _run_folders(path: Path) -> list[Path]:
+    from .compare.runs import run_folders
+
+    if not (found := run_folders(path.resolve())):
         raise InputError(f"{path} holds no run.")
     return found
 
 
 def _tracking(overrides: list[str], folder: Path | None, required: bool = True) -> Tracking:
-    """The store that the overrides name, or else the one that a folder's runs used."""
-    from .record.folder import stored_settings
-
+    """The store that the overrides name, or else the one that a folder's runs were last sent to."""
     changes = _changes(overrides) if overrides else {}
     for key in changes:
         if not key.startswith("tracking."):
             raise InputError(f"{key} has no effect here; only tracking settings do.")
-    saved = stored_settings(run_folders(folder)[0])["tracking"] if folder else {}
     chosen = {key.partition(".")[2]: value for key, value in changes.items()}
     if chosen.get("name") == "none":
         return Tracking(name="none")
-    tree = {"tracking": saved | ({"name": "mlflow"} if required or chosen else {}) | chosen}
+    tree = {
+        "tracking": (_saved_tracking(folder) if folder else {})
+        | ({"name": "mlflow"} if required or chosen else {})
+        | chosen
+    }
     return validate(resolve_environment(tree)[0]).tracking
 
 
-def upload(options: Namespace) -> int:
+def _saved_tracking(folder: Path) -> Tree:
+    from .record.moving import moved_store
+    from .record.reading import stored_settings
+
+    for run in sorted(_run_folders(folder), key=lambda run: not (run / MIRROR).exists()):
+        with suppress(Exception):  # it is damaged, and will be named as such
+            saved = stored_settings(run)["tracking"]
+            if (run / MIRROR).exists() and not has_reference(saved.get("uri")):
+                sent = read_json(run / MIRROR)
+                saved |= {
+                    "name": "mlflow",
+                    "uri": moved_store(sent["uri"], run),
+                    "experiment": sent.get("experiment", saved.get("experiment")),
+                }
+            return saved
+    return {"name": "none"}
+
+
+def _send(folders: list[Path], tracking: Tracking) -> dict[str, str]:
     from .tracking.uploader import UPLOADER
 
-    folders = run_folders(options.folder.resolve())
-    tracking = _tracking(options.overrides, options.folder)
     for folder in folders:
         UPLOADER.send(folder, tracking, final=True)
     errors = UPLOADER.wait(folders)
-    print(f"{len(folders) - len(errors)} of {len(folders)} runs are whole in MLflow.")
     for folder_name, cause in list(errors.items())[:3]:
         print(f"{folder_name}: {cause}")
+    return errors
+
+
+def upload(options: Namespace) -> int:
+    folders, sweep = _run_folders(options.folder), [options.folder.resolve()] * (options.folder / SWEEP).exists()
+    errors = _send(folders + sweep, _tracking(options.overrides, options.folder))
+    print(f"{sum(str(folder) not in errors for folder in folders)} of {len(folders)} runs are whole in MLflow.")
     return int(bool(errors))
 
 
 def draw(options: Namespace) -> int:
     from .record.redraw import redraw
 
-    for folder in run_folders(options.folder):
+    folders = _run_folders(options.folder)
+    for folder in folders:
         print(f"{folder}: {'drawn' if redraw(folder) else 'no result yet'}")
+    if (logged := [folder for folder in folders if (folder / MIRROR).exists()]) and _send(
+        logged, _tracking([], options.folder)
+    ):
+        print(f"Send the pictures to MLflow later with: islands upload {shlex.quote(str(options.folder))}")
     return 0
 
 
 def compare(options: Namespace) -> int:
-    from .compare.report import compare_runs
+    from .compare.comparison import compare
+    from .compare.report import file_stem, report
+    from .compare.runs import read_trials
+    from .display import printable
 
-    folder = Path(options.source) if Path(options.source).is_dir() else None
-    return compare_runs(options, _tracking(options.overrides, folder, required=False))
+    if not all(math.isfinite(value or 0) for value in (options.target, options.gap)) or (options.gap or 0) < 0:
+        raise InputError("--target must be a finite number, and --gap a finite number of at least 0.")
+    source, notes = Path(options.source), list[str]()
+    folder = source if source.is_dir() else None
+    trials = read_trials(folder, notes) if folder else None
+    tracking = _tracking(options.overrides, folder, required=False)
+    comparison = compare(
+        trials or _experiment_trials(tracking, options.source, notes), notes, options.target, options.gap
+    )
+    output = options.output or (
+        source / "comparison" if folder else Path("outputs", f"comparison_{file_stem(options.source)}")
+    )
+    files = report(comparison, source.resolve().name if folder else options.source, output)
+    for note in comparison.notes:
+        print(printable(note), file=sys.stderr)
+    print(f"Tables and figures are in {output}, and all together in its report.html")
+    if tracking.name == "mlflow":
+        from .tracking.overview import log_comparison
+
+        try:
+            log_comparison(comparison, files, tracking, folder or options.source)
+        except Exception as error:  # the files are written, whatever ails the server
+            print(redact(f"They could not be logged to MLflow: {str(error)[:600]}"), file=sys.stderr)
+    return 0
+
+
+def _experiment_trials(tracking: Tracking, name: str, notes: list[str]) -> "list[Trial]":
+    from .tracking.address import tracking_uri
+    from .tracking.fetching import experiment_trials
+    from .tracking.store import MlflowException
+
+    try:
+        return experiment_trials(tracking_uri(tracking.uri), name, notes)
+    except MlflowException as error:
+        raise IslandsError(f"Cannot read the experiment '{name}': {str(error)[:600]}") from None
 
 
 def ui(options: Namespace) -> int:

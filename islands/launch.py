@@ -1,6 +1,7 @@
 """Starting or resuming one run, with its folder, its Ray and its tracking."""
 
 import copy
+import os
 import platform
 import shlex
 from collections.abc import Iterable
@@ -21,8 +22,10 @@ from .display import Display
 from .interrupt import Interrupt
 from .operators.errors import InputError
 from .record.files import CHANGEABLE, file_name, is_changeable
-from .record.folder import Folder, fresh_path, read_manifest, refuse_if_used, stored_settings
+from .record.folder import Folder, fresh_path, refuse_if_used
 from .record.migrations import BOOLEANS, as_begun, counts_true_as_broken, stored_plan
+from .record.moving import with_moved_files
+from .record.reading import read_manifest, stored_settings
 from .record.result import Result
 from .run import Run
 from .tracking.address import tracking_uri
@@ -69,7 +72,11 @@ def reopen(path: Path, changes: Tree, library: Library | None = None) -> tuple[P
 
 
 def changed_plan(path: Path, manifest: Tree, changes: Tree, library: Library | None = None) -> Plan:
-    tree = with_changes(as_begun(stored_settings(path), manifest), changes, as_begun(manifest["given"], manifest))
+    tree = with_changes(
+        as_begun(stored_settings(path), manifest),
+        changes,
+        as_begun(with_moved_files(manifest["given"], path), manifest),
+    )
     plan, key = stored_plan(tree, manifest, library)
     if key:
         named = f"{key} ({flatten(tree)[key]})" if key in flatten(tree) else key
@@ -139,8 +146,8 @@ def launch(plan: Plan, folder: Folder, display: Display, interrupt: Interrupt, s
 
 def finish_uploads(folders: Iterable[Path], display: Display, interrupt: Interrupt) -> None:
     if errors := UPLOADER.wait(folders, lambda: interrupt.asked):
-        folder, cause = next(iter(errors.items()))
-        whole = shlex.quote(folder if len(errors) == 1 else str(Path(folder).parent))
+        cause = next(iter(errors.values()))
+        whole = shlex.quote(os.path.commonpath(list(errors)))
         display.note(
             f"MLflow is incomplete: {cause}\nThe folder has the full record. Send the rest with: islands upload {whole}"
         )

@@ -52,7 +52,7 @@ def _from_scipy(given: Any, batch: bool, has_names: bool) -> Bounded:
         }
     else:
         raise InputError(
-            "constraints must be SciPy's, or functions of x whose values are at most zero where they are met."
+            "constraints must be functions of x whose values are at most zero where they are met, or SciPy's."
         )
     if has_names and (batch or not parts["function"]):
         raise InputError("With a dict of variables, write this SciPy constraint as a function of x.")

@@ -273,7 +273,10 @@ def _decodes_in_kernels(space: Space) -> bool:
 
 
 def _takes_any_keyword(function: Function) -> bool:
-    found = inspect.signature(getattr(function, "py_func", function), follow_wrapped=False).parameters.values()
+    code = getattr(function, "__code__", None)  # a decorator's wrapper may take what the function does not
+    if code:
+        return bool(code.co_flags & inspect.CO_VARKEYWORDS)
+    found = inspect.signature(function).parameters.values()
     return any(parameter.kind is parameter.VAR_KEYWORD for parameter in found)
 
 

@@ -11,7 +11,7 @@ from browser import chromium
 server = subprocess.Popen([sys.executable, "-m", "islands", "ui", sys.argv[1]], stdout=subprocess.PIPE, text=True)
 try:
     link = server.stdout.readline().strip()
-    with chromium("1400,1090") as browser:
+    with chromium("1500,960") as browser:
         browser.get(link)
         time.sleep(5)
         browser.execute_script("localStorage.setItem('mlflow.assistant.panelOpen_v1', 'false')")

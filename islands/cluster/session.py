@@ -80,6 +80,7 @@ def _handlers_kept() -> Iterator[None]:
     from unittest import mock
 
     os.environ.setdefault("RAY_DISABLE_FAILURE_SIGNAL_HANDLER", "1")
+    logging.getLogger("ray._private.worker").addFilter(lambda record: "SIGTERM handler" not in str(record.msg))
     hook = sys.excepthook
     try:
         with mock.patch("ray._private.utils.set_sigterm_handler"):

@@ -1,5 +1,6 @@
-"""One problem's figures: median convergence with bands, and the distribution of time to target."""
+"""A comparison's figures: median convergence with bands, time to target, and the share of targets reached."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,78 +12,105 @@ from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
 from ..operators.compiling import Array
 from ..record.figures import save, scale_values
-from .runs import Trial
+from .comparison import Comparison, Contest, budget_unit
+from .curves import share_reached
+from .runs import UNITS
 
 MOST_CURVES = 10
-UNITS = ("evaluations", "seconds")
 STYLES = ("-", "--", "-.", ":")  # so that curves differ in print too
 
+Draw = Callable[[Axes, str, str, dict[str, Any]], None]  # takes a configuration, a unit and a style
 
-def draw_problem(groups: dict[str, list[Trial]], configurations: list[str], target: float, stem: Path) -> None:
-    """`groups` holds each configuration's finished runs, best first. `configurations` are those of all problems."""
-    shown = dict(list(groups.items())[:MOST_CURVES])
-    title = next(iter(shown.values()))[0].problem
-    if len(groups) > len(shown):
-        title += f" (the best {len(shown)} of {len(groups)} configurations)"
-    # While there are colours enough, a configuration keeps its own from problem to problem.
-    order = configurations if len(configurations) <= MOST_CURVES else list(shown)
-    for name, draw, label in (
-        ("convergence", _draw_median, "best so far: median and quartiles"),
-        ("time_to_target", _draw_reached, f"share of runs that reach {target:.8g}"),
-    ):
-        figure = Figure(figsize=(9, 4.2), layout="constrained")
-        panels = figure.subplots(1, 2, sharey=True)
-        for axes, unit in zip(panels, UNITS, strict=True):
-            grid = _grid([trial.curve[unit] for trials in shown.values() for trial in trials])
-            for configuration, trials in shown.items():
-                index = order.index(configuration)
-                draw(axes, trials, unit, grid, target, {"color": f"C{index}", "linestyle": STYLES[index % len(STYLES)]})
-            axes.set(xscale="log", xlabel=unit if unit == "evaluations" else "seconds of search")
-            _label_steps(axes, grid)
-            axes.spines[["top", "right"]].set_visible(False)
-            axes.grid(alpha=0.2)
-        if draw is _draw_median:
-            _scale_values(panels[0])
-        panels[0].set_ylabel(label)
-        legend = figure.legend(
-            panels[0].get_lines(), list(shown), loc="outside lower center", ncols=min(3, len(shown)), frameon=False
+
+def draw_contest(contest: Contest, configurations: list[str], stem: Path) -> list[Path]:
+    """`configurations` are those of all problems. Returns the PNG files."""
+    names = [row.configuration for row in contest.rows if row.is_measured]
+
+    def median(axes: Axes, name: str, unit: str, style: dict[str, Any]) -> None:
+        low, middle, high = contest.band(name, unit)
+        axes.plot(contest.grids[unit], middle, marker="o", markevery=[-1], markersize=4, **style)
+        axes.fill_between(contest.grids[unit], low, high, color=style["color"], alpha=0.18, linewidth=0)
+
+    def reached(axes: Axes, name: str, unit: str, style: dict[str, Any]) -> None:
+        _draw_share(
+            axes,
+            contest.grids[unit],
+            share_reached(contest.counted(name), [contest.target], unit, contest.grids[unit]),
+            style,
         )
-        for text in (*legend.get_texts(), figure.suptitle(title)):
-            text.set_parse_math(False)
-        with rc_context({"pdf.fonttype": 42}):  # publishers refuse the default Type 3 fonts
-            for suffix in ("png", "pdf"):
-                save(figure, stem.with_name(f"{stem.name}_{name}.{suffix}"), dpi=200)
+
+    if not names:
+        return []
+    layout = contest.name, names, configurations, contest.unit, contest.grids
+    convergence = _figure(median, "best so far: median and quartiles", *layout)
+    _scale_values(convergence.axes[0])
+    to_target = _figure(reached, f"share of runs that reach {contest.target:.8g}", *layout)
+    return [_saved(convergence, f"{stem}_convergence"), _saved(to_target, f"{stem}_time_to_target")]
 
 
-def _grid(curves: list[Array]) -> Array:
-    """From the first epoch's end, since a random start would stretch both axes, and over at least a decade."""
-    first = min(curve[min(1, len(curve) - 1)] for curve in curves)
-    last = max(1e-6, *(curve[-1] for curve in curves))
-    return np.geomspace(max(min(first, last / 10), last * 1e-7), 1.05 * last, 400)
+def draw_targets_reached(comparison: Comparison, stem: Path) -> list[Path]:
+    curves, unit = {unit: comparison.targets_reached(unit) for unit in UNITS}, budget_unit(comparison.runs)
+    names = sorted(curves[unit][1], key=lambda name: -curves[unit][1][name].mean())
+
+    def draw(axes: Axes, name: str, unit: str, style: dict[str, Any]) -> None:
+        _draw_share(axes, curves[unit][0], curves[unit][1][name], style)
+
+    title, grids = f"all {len(comparison.contests)} problems", {unit: grid for unit, (grid, _) in curves.items()}
+    label = "share of targets reached"
+    return (
+        [_saved(_figure(draw, label, title, names, comparison.configurations, unit, grids), str(stem))] if names else []
+    )
+
+
+def _draw_share(axes: Axes, grid: Array, shares: Array, style: dict[str, Any]) -> None:
+    axes.step(grid, shares, where="post", marker="o", markevery=[-1], markersize=4, **style)
+    axes.set_ylim(-0.02, 1.02)
+
+
+def _figure(
+    draw: Draw, label: str, title: str, names: list[str], every: list[str], first: str, grids: Mapping[str, Array]
+) -> Figure:
+    """Two panels, the `first` unit's on the left, with a curve for each of the leading `names`."""
+    shown = names[:MOST_CURVES]
+    if len(names) > len(shown):
+        title += f" (the best {len(shown)} of {len(names)} configurations)"
+    # While there are colours enough, a configuration keeps its own from problem to problem.
+    order = every if len(every) <= MOST_CURVES else shown
+    figure = Figure(figsize=(9, 4.2), layout="constrained")
+    panels = figure.subplots(1, 2, sharey=True)
+    for axes, unit in zip(panels, sorted(UNITS, key=lambda unit: unit != first), strict=True):
+        for name in shown:
+            draw(
+                axes,
+                name,
+                unit,
+                {"color": f"C{order.index(name)}", "linestyle": STYLES[order.index(name) % len(STYLES)]},
+            )
+        axes.set(xscale="log", xlim=(grids[unit][0] / 1.1, grids[unit][-1] * 1.1))
+        axes.set_xlabel(unit if unit == "evaluations" else "seconds of search")
+        _label_steps(axes, grids[unit])
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.2)
+    panels[0].set_ylabel(label)
+    legend = figure.legend(
+        panels[0].get_lines(), shown, loc="outside lower center", ncols=min(3, len(shown)), frameon=False
+    )
+    for text in (*legend.get_texts(), figure.suptitle(title)):
+        text.set_parse_math(False)
+    return figure
+
+
+def _saved(figure: Figure, stem: str) -> Path:
+    with rc_context({"pdf.fonttype": 42}):  # publishers refuse the default Type 3 fonts
+        for suffix in ("png", "pdf"):
+            save(figure, Path(f"{stem}.{suffix}"), dpi=200)
+    return Path(f"{stem}.png")
 
 
 def _label_steps(axes: Axes, grid: Array) -> None:
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if grid[-1] < 200 * grid[0] else (1,)))
     axes.xaxis.set_major_formatter(EngFormatter(sep=" ") if grid[0] >= 1 else "{x:g}")
     axes.xaxis.set_minor_formatter(NullFormatter())
-
-
-def _draw_median(axes: Axes, trials: list[Trial], unit: str, grid: Array, target: float, style: dict[str, Any]) -> None:
-    before_start = trials[0].sign * np.inf
-    curves = [
-        np.append(before_start, trial.curve["best"])[trial.curve[unit].searchsorted(grid, "right")] for trial in trials
-    ]
-    low, median, high = np.quantile(curves, [0.25, 0.5, 0.75], axis=0, method="nearest")
-    axes.plot(grid, median, **style)
-    axes.fill_between(grid, low, high, color=style["color"], alpha=0.18, linewidth=0)
-
-
-def _draw_reached(
-    axes: Axes, trials: list[Trial], unit: str, grid: Array, target: float, style: dict[str, Any]
-) -> None:
-    costs = np.sort([cost for reached, cost in (trial.cost(target, unit) for trial in trials) if reached])
-    axes.step(grid, costs.searchsorted(grid, "right") / len(trials), where="post", **style)
-    axes.set_ylim(-0.02, 1.02)
 
 
 def _scale_values(axes: Axes) -> None:

@@ -1,12 +1,14 @@
 """How each configuration did on one problem."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
 
-from .runs import Trial
+from .labels import grouped
+from .runs import UNITS, Trial
 
 
 @dataclass
@@ -27,57 +29,80 @@ class Summary:
     rank: float = math.nan
     evaluations: float = math.nan  # what a run spent, as a median
     seconds: float = math.nan
+    infeasible: int = 0
 
     @property
     def is_measured(self) -> bool:
         return not math.isnan(self.rank)
 
 
-def by_configuration(trials: list[Trial]) -> dict[str, list[Trial]]:
-    groups: dict[str, list[Trial]] = {}
-    for trial in trials:
-        groups.setdefault(trial.configuration, []).append(trial)
-    return groups
+def own_target(trials: list[Trial]) -> float | None:
+    """The value at which all the runs were told to stop, if they agree."""
+    found = {
+        (trial.settings.get("stop.target"), trial.settings.get("stop.gap"), trial.optimum)
+        for trial in trials
+        if trial.result
+    }
+    if len(found) != 1:
+        return None
+    target, gap, optimum = found.pop()
+    if isinstance(target, float | int):
+        return target
+    return _within(gap, optimum, trials[0].sign) if isinstance(gap, float | int) and optimum is not None else None
 
 
-def final_energy(trial: Trial) -> float:
-    return trial.sign * trial.result["best"] if trial.status == "finished" else math.inf
+def _within(gap: float, value: float, sign: float) -> float:
+    return value + sign * gap * (abs(value) or 1)
+
+
+def best_known(trials: list[Trial]) -> float:
+    """The optimum, or else the best value that any run found."""
+    optimum = next((trial.optimum for trial in trials if trial.optimum is not None), None)
+    return trials[0].sign * min(trial.energy for trial in trials) if optimum is None else optimum
 
 
 def choose_target(trials: list[Trial], gap: float | None) -> float:
-    """From a gap; else the runs' own target; else the optimum; else the best of the configurations' medians."""
-    sign, optimum = trials[0].sign, trials[0].config["problem"].get("optimum")
-    own = {(trial.config.get("stop", {}).get("target"), trial.config.get("stop", {}).get("gap")) for trial in trials}
-    if gap is None and len(own) == 1:
-        target, gap = own.pop()
-        if target is not None:
-            return target
+    """From a gap; else the runs' own target; else the optimum; else the best median, or the best value if none has
+    one.
+    """
+    sign, best = trials[0].sign, best_known(trials)
+    if not math.isfinite(best):
+        return math.nan
     if gap is not None:
-        best = sign * min(map(final_energy, trials)) if optimum is None else optimum
-        return best + sign * gap * (abs(best) or 1)
-    medians = [np.median([final_energy(trial) for trial in group]) for group in by_configuration(trials).values()]
-    return float(sign * min(medians)) if optimum is None else optimum
+        return _within(gap, best, sign)
+    if (target := own_target(trials)) is not None:
+        return target
+    groups = grouped((trial for trial in trials if trial.has_ended), lambda trial: trial.configuration)
+    leading = min((np.median([trial.energy for trial in own]) for own in groups.values()), default=math.inf)
+    return float(sign * leading) if leading < math.inf and all(trial.optimum is None for trial in trials) else best
 
 
-def summaries(trials: list[Trial], target: float) -> list[Summary]:
+def summaries(trials: list[Trial], target: float, unit: str) -> list[Summary]:
     """Best first: by median value, then by success, then by the median place of their runs.
 
-    Runs are placed by their final value, and equal values by their evaluations to the target.
+    Runs are placed by their final value, and equal values by the `unit` that they spent to reach the target.
+    Runs that stopped at a target of their own are equal in value, since it is chance how far past it they landed.
     """
-    done = [trial for trial in trials if trial.result]
-    keys = [_merit(trial, target) for trial in done]
-    order = {key: place for place, key in enumerate(sorted(set(keys)))}
+    sign, stopped_at = trials[0].sign, own_target(trials)
+    floor = -math.inf if stopped_at is None else sign * stopped_at
+
+    def merit(trial: Trial) -> tuple[float, float]:
+        reached, cost = trial.cost(target, unit)
+        return max(trial.energy, floor), cost if reached else math.inf
+
+    order = {key: place for place, key in enumerate(sorted({merit(trial) for trial in trials if trial.has_ended}))}
     rows, places = [], {}
-    for name, group in by_configuration(trials).items():
-        statuses = [trial.status for trial in group]
-        rows.append(Summary(group[0].problem, name, len(group), statuses.count("failed"), statuses.count("missing")))
-        if own := [order[key] for trial, key in zip(done, keys, strict=True) if trial.configuration == name]:
-            places[name] = own
-            _measure(rows[-1], [trial for trial in group if trial.result], target)
+    for name, group in grouped(trials, lambda trial: trial.configuration).items():
+        count = Counter(trial.status for trial in group)
+        lost = count["failed"], count["missing"] + count["running"]
+        rows.append(Summary(group[0].problem, name, len(group), *lost, infeasible=count["infeasible"]))
+        if ended := [trial for trial in group if trial.has_ended]:
+            places[name] = [order[merit(trial)] for trial in ended]
+            _measure(rows[-1], ended, target)
     measured = [row for row in rows if row.configuration in places]
-    merits = [(done[0].sign * row.median, -row.success, np.median(places[row.configuration])) for row in measured]
-    ranks = stats.rankdata([sorted(merits).index(merit) for merit in merits])
-    for row, rank in zip(measured, ranks, strict=True):
+    merits = [(max(sign * row.median, floor), -row.success, np.median(places[row.configuration])) for row in measured]
+    positions = {own: place for place, own in enumerate(sorted(set(merits)))}
+    for row, rank in zip(measured, stats.rankdata([positions[own] for own in merits]), strict=True):
         row.rank = float(rank)
     measured.sort(key=lambda row: row.rank)
     if len(measured) > 1:
@@ -88,20 +113,16 @@ def summaries(trials: list[Trial], target: float) -> list[Summary]:
     return measured + [row for row in rows if row.configuration not in places]
 
 
-def _merit(trial: Trial, target: float) -> tuple[float, float]:
-    reached, cost = trial.cost(target, "evaluations")
-    return final_energy(trial), cost if reached else math.inf
-
-
 def _measure(row: Summary, trials: list[Trial], target: float) -> None:
-    values = np.sort([trials[0].sign * final_energy(trial) for trial in trials])
+    values = np.sort([trial.sign * trial.energy for trial in trials])
     # The 95% interval of a median needs six runs; fewer give their range.
     outside = max(0, int(stats.binom.ppf(0.025, len(values), 0.5)) - 1)
     row.median, row.low, row.high = float(np.median(values)), float(values[outside]), float(values[-1 - outside])
     row.target = target
-    row.evaluations = float(np.median([trial.result["evaluations"] for trial in trials]))
-    row.seconds = float(np.median([trial.result["seconds"]["search"] for trial in trials]))
-    for unit in ("evaluations", "seconds"):
+    if results := [trial.result for trial in trials if trial.result]:
+        row.evaluations = float(np.median([result["evaluations"] for result in results]))
+        row.seconds = float(np.median([result["seconds"]["search"] for result in results]))
+    for unit in UNITS:
         reached, costs = zip(*(trial.cost(target, unit) for trial in trials), strict=True)
         setattr(row, f"expected_{unit}", sum(costs) / sum(reached) if any(reached) else math.inf)
-    row.success = sum(reached) / (len(trials) + row.failed)
+    row.success = sum(reached) / len(trials)

@@ -25,7 +25,11 @@ from .tree import Tree, flatten, pruned
 from .tryout import try_operators
 
 OF_THE_OBJECTIVE = SPACE, CLASSES = "the search space", "a class that the objective uses"
-ENVIRONMENT = "a setting from the environment"
+OF_THE_CONFIGURATION = PARTS, PARTS_CLASSES, ENVIRONMENT = (
+    "an operator or a parameter",
+    "a class that an operator uses",
+    "a setting from the environment",
+)
 
 
 class Member(NamedTuple):
@@ -106,8 +110,8 @@ class Plan:
             found[CLASSES] = digest(identity)
         else:
             found["problem.path"] = digest(identity, classes=False)
-        found["an operator or a parameter"] = digest(parts, classes=False)
-        found["a class that an operator uses"] = digest(parts)
+        found[PARTS] = digest(parts, classes=False)
+        found[PARTS_CLASSES] = digest(parts)
         if values := {(text, repr(value)) for place, (text, value) in self.references.items() if _steers_search(place)}:
             found[ENVIRONMENT] = digest(repr(sorted(values)))
         if ("seed",) in self.references:  # apart from the others, since runs that differ in it alone are compared
@@ -120,7 +124,8 @@ class Plan:
         own = {key: value for key, value in sorted(settings.items()) if key not in ("problem.path", "problem.source")}
         digests = self.digests()
         problem = fingerprint((digests.get("problem.source") or digests["problem.path"], json.dumps(own)))
-        return {"instance": self.problem.name, "problem": problem, "seed": self.config.seed, "digests": digests}
+        about = {"instance": self.problem.name, "sense": self.problem.sense, "algorithm": self.config.algorithm.name}
+        return about | {"problem": problem, "seed": self.config.seed, "digests": digests}
 
 
 def what_changed(then: Mapping[str, str], now: Mapping[str, str]) -> str | None:

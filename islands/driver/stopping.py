@@ -79,6 +79,8 @@ class StopRules(Stateful):
 
     def reason(self, epoch: int, best: Solution, evaluations: int, seconds: float) -> str | None:
         stop = self.stop
+        if best.genes is None and evaluations >= self.evaluations(False):  # there is nothing to score again
+            self.reserves = False
         met = {
             "evaluations": evaluations >= self.evaluations(False),
             "epochs": epoch >= (stop.epochs or math.inf),

@@ -16,7 +16,7 @@ CHECKPOINT, PREVIOUS_CHECKPOINT = "checkpoint.npz", "checkpoint.previous.npz"
 CONVERGENCE_PICTURE, SOLUTION_PICTURE = "convergence.png", "solution.png"
 SOLUTIONS = ("solution.tour", "solution.csv", "baselines.csv", "restored.png")
 ARTIFACTS = (CONFIG, MANIFEST, RESULT, HISTORY, EVALUATIONS, CONVERGENCE_PICTURE, SOLUTION_PICTURE, *SOLUTIONS)
-SWEEP = "sweep.json"
+SWEEP, MIRROR_LOCK = "sweep.json", ".mlflow.lock"
 
 # The settings that a resumed run may change. Files may move, as long as they hold the same.
 CHANGEABLE: tuple[str, ...] = ("stop", "cluster", "tracking", "checkpoint", "pictures")

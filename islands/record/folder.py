@@ -10,7 +10,6 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TextIO
-from weakref import WeakValueDictionary
 
 import yaml
 
@@ -18,7 +17,6 @@ from .. import __version__
 from ..config.plan import Plan
 from ..config.tree import Tree
 from ..operators.errors import InputError
-from .checkpoint import check_format
 from .files import (
     ARTIFACTS,
     CHECKPOINT,
@@ -27,13 +25,11 @@ from .files import (
     MANIFEST,
     SWEEP,
     clear_partial_files,
-    read_json,
     write_atomically,
     write_json,
 )
+from .reading import HELD, LOCK
 
-# A file lock does not keep the threads of one process apart.
-_HELD: "WeakValueDictionary[Path, Folder]" = WeakValueDictionary()
 _TAKING = threading.Lock()
 
 
@@ -43,18 +39,18 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().resolve()
         with _TAKING:
-            if self.path in _HELD:
+            if self.path in HELD:
                 raise InputError(f"{path} is in use by another run.")
             self.lock = _locked(self.path)
-            _HELD[self.path] = self
+            HELD[self.path] = self
         self.manifest: dict[str, Any] = {}
         self.before: dict[str, bytes] = {}  # the files that a resume has rewritten
         clear_partial_files(self.path)
 
     def close(self) -> None:
         self.lock.close()
-        if _HELD.get(self.path) is self:
-            del _HELD[self.path]
+        if HELD.get(self.path) is self:
+            del HELD[self.path]
 
     def start(self, plan: Plan, labels: Tree) -> None:
         """`labels` are the run's name, its sweep, and the settings that the user chose."""
@@ -63,7 +59,6 @@ class Folder:
             "id": uuid.uuid4().hex,
             "started": time.time(),
             **plan.identity(),
-            "sense": plan.problem.sense,
             "versions": _versions(),
             "given": plan.saved(plan.given),
             "planned": False,
@@ -102,7 +97,7 @@ def _versions() -> dict[str, str]:
 def _locked(path: Path) -> TextIO:
     try:
         path.mkdir(parents=True, exist_ok=True)
-        lock = (path / ".lock").open("w")
+        lock = (path / LOCK).open("w")
     except OSError as error:
         raise InputError(f"output: cannot write to {path}: {error.strerror}.") from None
     try:
@@ -140,27 +135,3 @@ def fresh_path(label: str) -> Path:
         except OSError:
             break
     raise InputError("Cannot make a folder under outputs/ here. Set output=FOLDER.")
-
-
-def read_manifest(path: Path) -> dict[str, Any]:
-    if not (path / MANIFEST).is_file():
-        inside = max((found.parent for name in (MANIFEST, SWEEP) for found in path.glob(f"*/{name}")), default=None)
-        raise InputError(
-            f"{path} holds no run." + (f" Name one of the folders in it, such as {inside}." if inside else "")
-        )
-    try:
-        manifest = read_json(path / MANIFEST)
-    except ValueError:
-        raise InputError(f"{path / MANIFEST} is damaged.") from None
-    check_format(manifest, path / MANIFEST)
-    return manifest
-
-
-def stored_settings(path: Path) -> Tree:
-    """A run's resolved config or, until that is final, what its user gave."""
-    manifest = read_manifest(path)
-    return read_config(path) if manifest["planned"] else manifest["given"]
-
-
-def read_config(path: Path) -> Tree:
-    return yaml.load((path / CONFIG).read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))

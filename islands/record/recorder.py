@@ -134,7 +134,7 @@ class Recorder:
 
     def mirror_address(self) -> dict[str, str] | None:
         with suppress(FileNotFoundError):
-            return read_json(self.path / MIRROR)
+            return {key: value for key, value in read_json(self.path / MIRROR).items() if key in ("uri", "run_id")}
         return None
 
 

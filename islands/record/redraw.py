@@ -6,16 +6,16 @@ from ..operators.errors import InputError
 from ..problems.base import Outcome
 from .figures import draw_pictures
 from .files import HISTORY, RESULT, read_json
-from .folder import read_config, read_manifest
 from .journal import read_history
 from .migrations import as_begun, stored_plan
+from .reading import read_manifest, stored_settings
 
 
 def redraw(folder: Path) -> bool:
     if not (folder / RESULT).exists() or not (folder / HISTORY).exists():
         return False
     manifest, result = read_manifest(folder), read_json(folder / RESULT)
-    plan, changed = stored_plan(as_begun(read_config(folder), manifest) | {"start": str(folder)}, manifest)
+    plan, changed = stored_plan(as_begun(stored_settings(folder), manifest) | {"start": str(folder)}, manifest)
     if changed:
         raise InputError(f"Cannot draw {folder}: {changed} has changed since it ran.")
     plan.prepare()

@@ -2,10 +2,12 @@
 
 import copy
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from pathlib import Path, PurePath
 
+from ..compare.labels import VENUE, configuration_of, describe, label, varying
+from ..compare.runs import planned_trial
 from ..config.compose import Composer
 from ..config.environment import resolve_environment
 from ..config.library import Library
@@ -18,20 +20,9 @@ from ..operators.errors import InputError
 from ..operators.fingerprint import fingerprint
 from ..problems.base import Problem
 from ..record.files import file_name
-from .labels import VENUE, configuration_factors, describe, problem_factors, varying
+from ..record.sweep_file import Job, SweepFile
 
 MAX_JOBS = 100_000
-
-
-@dataclass
-class Job:
-    folder: str
-    tree: Tree
-    labels: Tree  # for its run.json: the groups and settings chosen, and what identifies its problem
-
-    @property
-    def choices(self) -> Tree:
-        return self.labels["groups"] | self.labels["settings"]
 
 
 class Planner:
@@ -106,26 +97,31 @@ def _check(job: Job, planner: Planner, ignored: dict[str, NoEffectError]) -> Non
     name = file_name(f"{plan.problem.name[:60]}_{plan.config.algorithm.name}_seed{plan.config.seed}")
     job.folder = f"{name}_{fingerprint(json.dumps(searched, sort_keys=True))[:10]}"
     job.tree = with_absolute_paths(pruned(job.tree))
-    job.labels = (
-        redact(copy.deepcopy(job.labels))
-        | plan.identity()
-        | {"algorithm": plan.config.algorithm.name, "islands": plan.islands}
-    )
+    job.labels = redact(copy.deepcopy(job.labels)) | plan.identity() | {"islands": plan.islands}
 
 
-def name_jobs(jobs: Iterable[Job], sweep: str) -> None:
+def name_jobs(sweep: SweepFile, path: Path) -> None:
     """Name each run after what varies: `ga seed=3`."""
-    jobs = list(jobs)
-    factors = configuration_factors(job.choices for job in jobs)
-    several = len({job.labels["instance"] for job in jobs}) > 1
-    of_problem = problem_factors(job.choices for job in jobs)
-    for job in jobs:
-        own = describe(job.choices, factors) or job.labels["algorithm"]
-        configuration = " ".join(
-            filter(None, [job.labels["instance"] * several, describe(job.choices, of_problem), own])
-        )
-        job.labels |= {
-            "sweep": sweep,
-            "configuration": configuration,
-            "name": f"{configuration} seed={job.labels['seed']}",
+    trials = [planned_trial(job, path) for job in sweep.jobs.values()]
+    label(trials)
+    for job, trial in zip(sweep.jobs.values(), trials, strict=True):
+        configuration = trial.name.rpartition(" seed=")[0]
+        job.labels |= {"sweep": path.name, "sweep_id": sweep.id, "configuration": configuration, "name": trial.name}
+
+
+def adopt_moved(jobs: Iterable[Job], known: Mapping[str, Job], path: Path) -> None:
+    """A job's folder is named from its files' paths too. Where only those have changed, it keeps the one it has."""
+
+    def content(job: Job) -> str:
+        settings = planned_trial(job, path).settings
+        own = {
+            key: PurePath(value).name if str(value).startswith("/") and key != "start" else value
+            for key, value in settings.items()
         }
+        digests = job.labels["problem"], job.labels["seed"], sorted(job.labels["digests"].items())
+        return repr((digests, sorted(configuration_of(own).items())))
+
+    if new := [job for job in jobs if job.folder not in known]:
+        folders = {content(job): name for name, job in known.items()}
+        for job in new if folders else ():
+            job.folder = folders.get(content(job), job.folder)

@@ -15,23 +15,21 @@ from hydra.core.utils import JobReturn, JobStatus
 from hydra.plugins.launcher import Launcher
 from hydra.types import HydraContext
 
-from .. import __version__
 from ..config.compose import Composer, Overrides, hydra_errors
 from ..config.environment import has_reference, resolve_environment
 from ..config.schema import validate
 from ..config.tree import Tree
-from ..credentials import redact
 from ..display import Display, printable
 from ..interrupt import Abandoned, Interrupt
 from ..launch import finish_uploads, with_changes
 from ..operators.errors import InputError
-from ..record.checkpoint import check_format
-from ..record.files import FORMAT, MANIFEST, SWEEP, read_json, write_json
+from ..record.files import MANIFEST, MIRROR, SWEEP
 from ..record.folder import Folder, fresh_path
-from ..record.migrations import FIRST_RELEASE, migrated
+from ..record.moving import with_moved_files
+from ..record.sweep_file import SweepFile, read_sweep
 from ..tracking.address import tracking_uri
 from ..tracking.uploader import UPLOADER
-from .jobs import MAX_JOBS, Job, Planner, make_jobs, name_jobs
+from .jobs import MAX_JOBS, Planner, adopt_moved, make_jobs, name_jobs
 from .runner import Runner
 
 
@@ -55,8 +53,7 @@ class Sweep:
         self.composer, self.stack, self.planner, self.display = composer, stack, Planner(), Display()
         self.display.line = "checking the jobs"
         self.interrupt = Interrupt()
-        self.jobs: dict[str, Job] = {}
-        self.extension: Tree = {}  # new stop settings that some jobs have yet to get
+        self.record = SweepFile()
         self.runner: Runner | None = None
         self.sense: str | None = None  # in which a sweeper ranks the jobs, if one does
         stack.enter_context(self.display.shown())
@@ -67,33 +64,39 @@ class Sweep:
         if self.sense and any(self.planner.problem(job.tree).sense != self.sense for job in jobs):
             raise InputError("A sweeper cannot rank jobs of which some are minimised and some maximised.")
         runner = self.runner or self.open(jobs[0].tree)
+        adopt_moved(jobs, self.record.jobs, runner.path)
         runner.refuse_changed(jobs)
-        runner.refuse_changed_objectives(self.jobs.values(), jobs, {})
+        runner.refuse_changed_objectives(self.record.jobs.values(), jobs, {})
         for job in jobs:
             if job.tree["tracking"]["name"] == "mlflow" and not has_reference(job.tree["tracking"].get("uri")):
                 job.tree["tracking"]["uri"] = tracking_uri(job.tree["tracking"].get("uri"))
-            self.jobs[job.folder] = job
-        name_jobs(self.jobs.values(), runner.path.name)
-        self.write(runner.path)
-        values = runner.run([self.jobs[job.folder] for job in jobs], {})
+            self.record.jobs[job.folder] = job
+        name_jobs(self.record, runner.path)
+        self.record.write(runner.path)
+        values = runner.run([self.record.jobs[job.folder] for job in jobs], {})
         self.interrupt.abandon_if_asked()
         return values
 
-    def write(self, path: Path) -> None:
-        jobs = [redact(vars(job)) for job in self.jobs.values()]
-        write_json(path / SWEEP, {"format": FORMAT, "version": __version__, "jobs": jobs, "extension": self.extension})
-
     def resume(self, path: Path, changes: Tree) -> None:
-        jobs, _ = read_sweep(path)
-        runner = self.open(with_changes(next(iter(jobs.values())).tree, changes), path)
-        runner.refuse_stale(list(self.jobs.values()), changes)
-        runner.refuse_changed_objectives(self.jobs.values(), list(self.jobs.values()), self.extension | changes)
-        self.extension |= {key: value for key, value in changes.items() if key.startswith("stop.")}
-        self.write(runner.path)
-        runner.run(list(self.jobs.values()), self.extension | changes)
+        stored = read_sweep(path)
+        logged = next(
+            (job for job in stored.jobs.values() if (path / job.folder / MIRROR).exists()),
+            next(iter(stored.jobs.values())),
+        )
+        runner = self.open(with_changes(with_moved_files(logged.tree, path / logged.folder), changes), path)
+        record, jobs = self.record, list(self.record.jobs.values())
+        tracking = with_moved_files(logged.tree["tracking"], path / logged.folder)
+        for job in jobs:
+            job.tree = with_moved_files(job.tree | {"tracking": {}}, path / job.folder) | {"tracking": tracking}
+        runner.refuse_stale(jobs, changes)
+        runner.refuse_changed_objectives(jobs, jobs, record.extension | changes)
+        record.extension |= {key: value for key, value in changes.items() if key.startswith("stop.")}
+        name_jobs(record, runner.path)
+        record.write(runner.path)
+        runner.run(jobs, record.extension | changes)
         if len(runner.values) == runner.total:
-            self.extension = {}
-            self.write(runner.path)
+            record.extension = {}
+            record.write(runner.path)
 
     def open(self, tree: Tree, path: Path | None = None) -> Runner:
         config = validate(resolve_environment(tree)[0])
@@ -102,7 +105,7 @@ class Sweep:
             raise InputError(f"output: {path} holds a single run. Choose another folder for the sweep.")
         folder = self.stack.enter_context(closing(Folder(path)))
         if (folder.path / SWEEP).exists():
-            self.jobs, self.extension = read_sweep(folder.path)
+            self.record = read_sweep(folder.path)
         if config.tracking.name == "mlflow":
             UPLOADER.warn = self.display.note
             UPLOADER.start()
@@ -117,7 +120,11 @@ class Sweep:
         assert runner
         runner.close()
         self.display.line, self.display.fraction = "finishing the upload to MLflow", None
-        finish_uploads([runner.path / folder for folder in self.jobs], self.display, self.interrupt)
+        if runner.config.tracking.name == "mlflow" and not self.interrupt.asked:
+            UPLOADER.send(runner.path, runner.config.tracking, final=True)  # after its runs, for their summaries
+        finish_uploads(
+            [*(runner.path / folder for folder in self.record.jobs), runner.path], self.display, self.interrupt
+        )
         self.stack.close()
         where, done = shlex.quote(str(runner.path)), len(runner.values)
         earlier = f" ({runner.skipped:,} of them earlier)" if runner.skipped else ""
@@ -129,15 +136,6 @@ class Sweep:
             return 128 + self.interrupt.number
         print(printable(f"Compare them with: islands compare {where}"))
         return int(done < runner.total)
-
-
-def read_sweep(path: Path) -> tuple[dict[str, Job], Tree]:
-    """Its jobs by folder, and any unfinished extension."""
-    content = read_json(path / SWEEP)
-    check_format(content, path / SWEEP)
-    version = content.get("version", FIRST_RELEASE)
-    jobs = [Job(job["folder"], migrated(job["tree"], version), job["labels"]) for job in content["jobs"]]
-    return {job.folder: job for job in jobs}, content.get("extension", {})
 
 
 def start_sweep(composer: Composer, overrides: list[str], fixed: Overrides) -> int:

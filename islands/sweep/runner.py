@@ -11,6 +11,7 @@ from pathlib import Path
 from .. import __version__
 from ..cluster.pool import Pool, WorkerLostError
 from ..cluster.venue import Spread, Venue, Whole
+from ..compare.labels import FILES, VENUE
 from ..config.plan import what_changed
 from ..config.schema import Config
 from ..config.tree import Tree, flatten
@@ -23,13 +24,13 @@ from ..operators.errors import InputError, IslandsError
 from ..operators.state import State
 from ..record.checkpoint import read_checkpoint
 from ..record.files import CONFIG, MANIFEST, RESULT, clear_partial_files, read_json
-from ..record.folder import read_manifest
+from ..record.reading import read_manifest
+from ..record.sweep_file import Job
 from ..run import Run
 from ..tracking.uploader import UPLOADER
 from ..trust import ChangedObjectiveError, require_same_objective, saved_standing
 from .gate import Gate
-from .jobs import Job, Planner
-from .labels import VENUE
+from .jobs import Planner
 
 PICTURED_JOBS = 12  # larger sweeps leave their pictures to `islands draw`
 
@@ -161,7 +162,9 @@ class Runner:
             tree = with_changes(job.tree, changes)
             if (path / MANIFEST).exists():
                 venue_keys = {
-                    key: value for key, value in flatten(tree).items() if VENUE.fullmatch(key) and key != "output"
+                    key: value
+                    for key, value in flatten(tree).items()
+                    if (VENUE.fullmatch(key) or key in FILES) and key != "output"
                 }
                 plan, folder = reopen(path, venue_keys | changes)
             else:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..credentials import redact
 from ..operators.errors import InputError
+from ..record.moving import sqlite_uri
 
 DEFAULT_EXPERIMENT = "islands"
 
@@ -19,8 +20,7 @@ def tracking_uri(setting: str | None) -> str:
     if "://" not in uri and re.fullmatch(r"[\w.-]+:\d+(/.*)?", uri):
         raise InputError(f"tracking.uri={uri} has no scheme. Write http://{uri}.")
     if uri.startswith("sqlite:///") and not uri.startswith("sqlite:////"):
-        folder = str(Path.cwd()).replace("%", "%25").replace("?", "%3F")
-        return f"sqlite:///{Path(folder, uri.removeprefix('sqlite:///'))}"
+        return f"{sqlite_uri(Path.cwd()).rstrip('/')}/{Path(uri.removeprefix('sqlite:///'))}"
     return uri
 
 

@@ -4,18 +4,31 @@ import csv
 import hashlib
 import math
 import re
-from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from ..config.tree import flatten
+from ..config.tree import Tree, flatten
 from ..credentials import redact
-from ..record.files import ARTIFACTS, CONFIG, HISTORY, MANIFEST, MIRROR, RESULT, is_changeable, read_json, write_json
+from ..record.files import (
+    ARTIFACTS,
+    CHECKPOINT,
+    CONFIG,
+    HISTORY,
+    MANIFEST,
+    MIRROR,
+    RESULT,
+    is_changeable,
+    read_json,
+    write_json,
+)
+from ..record.reading import read_config, status_of
 from ..record.thinning import is_kept
-from .store import connect, experiment_id
+from .progress import Progress
+from .store import MlflowException, as_key, connect, experiment_id
+from .tags import FOLDER, RUN_ID, SWEEP_ID, UPLOADED, member_tag
 
 from mlflow.entities import Metric, Param, RunTag  # isort: skip  # after `store` has silenced MLflow
 
@@ -28,50 +41,64 @@ RENAMED = {
     "epoch": "time/epoch",
 }
 MARKER = "time/epoch"  # logged last in its row, so a step that has it is whole
-UPLOADED = "islands.uploaded"  # a tag that is set last, so a run that has it is whole
 BATCH = 1000
 DETAIL_ROWS = 8  # in each doubling, for the many curves of single islands and rungs
-# The UI averages runs step by step, so one copy of the curve is logged at steps that all runs share.
-ALIGNED = "best/aligned"
-GRID = sorted({round(10 ** (index / 30)) for index in range(18 * 30)})
 
 
 class Mirror:
-    def __init__(self, folder: Path, uri: str, experiment: str, on_progress: Callable[[], None]) -> None:
-        self.folder, self.client, self.on_progress = folder, connect(uri), on_progress
+    def __init__(self, folder: Path, uri: str, experiment: str, progress: Progress) -> None:
+        self.folder, self.client, self.progress = folder, connect(uri), progress
         manifest = read_json(folder / MANIFEST)
         self.started = round(1000 * manifest["started"])
         known = read_json(folder / MIRROR) if (folder / MIRROR).exists() else {}
         own = experiment_id(uri, experiment)
-        # A crash may have come between making the run and noting its id.
-        found = self.client.search_runs([own], f"tags.`islands.id` = '{manifest['id']}'", max_results=1)
-        tags = {"islands.id": manifest["id"]}
-        run = found[0] if found else self.client.create_run(own, self.started, tags, manifest["name"])
+        found = self._find(own, manifest["id"], known.get("run_id"))
+        run = found or self.client.create_run(own, self.started, {RUN_ID: manifest["id"]}, manifest["name"])
         self.run_id, self.params, self.status = run.info.run_id, set(run.data.params), run.info.status
-        self.has_error, self.uploaded = "error" in run.data.tags, run.data.tags.get(UPLOADED)
+        self.tags = dict(run.data.tags)
         self.address = {"uri": redact(uri), "run_id": self.run_id}
-        if known != self.address:
-            write_json(folder / MIRROR, self.address)
-        self.last_step, self.last_aligned = (self._last_step(key) if found else -1 for key in (MARKER, ALIGNED))
-        self.previous: tuple[int, str] | None = None  # the step and the best of the row before
+        if known != (noted := self.address | {"experiment": experiment}):
+            write_json(folder / MIRROR, noted)
+        self.last_step = None if found else -1
         self.offset, self.last_line = 0, b""
-        self.described: dict[str, Any] = {}
+        self.described: Tree = {}
 
-    def _last_step(self, key: str) -> int:
-        return max((metric.step for metric in self.client.get_metric_history(self.run_id, key)), default=-1)
+    def _find(self, experiment: str, own_id: str, run_id: str | None) -> Any:
+        with suppress(MlflowException):
+            run = self.client.get_run(run_id) if run_id else None
+            if run and (run.info.experiment_id, run.info.lifecycle_stage, run.data.tags.get(RUN_ID)) == (
+                experiment,
+                "active",
+                own_id,
+            ):
+                return run
+        # A crash may have come between making the run and noting its id.
+        return next(iter(self.client.search_runs([experiment], f"tags.`{RUN_ID}` = '{own_id}'", max_results=1)), None)
 
     def sync(self) -> None:
-        manifest = read_json(self.folder / MANIFEST)
-        status = STATUSES[manifest["status"]]
-        if status == self.status and self.uploaded == self._stamp():
+        state = status_of(read_json(self.folder / MANIFEST), self.folder)
+        manifest, status = read_json(self.folder / MANIFEST), STATUSES[state]
+        # After a kill, a result is that of an earlier interruption.
+        has_result = manifest["status"] == state != "running" and (self.folder / RESULT).exists()
+        result = read_json(self.folder / RESULT) if has_result else {}
+        if result and result["mlflow"] != self.address:
+            write_json(self.folder / RESULT, result | {"mlflow": self.address})
+        stamp = self._stamp()
+        if status == self.status and self.tags.get(UPLOADED) == stamp:
+            self._set_tags({FOLDER: str(self.folder)})
             return
-        if manifest != self.described:
-            self._describe(manifest)
-        self._log_history(with_last=status == "FINISHED")
+        if manifest != self.described or status != self.status:
+            self._describe(
+                manifest, "infeasible" if state == "finished" and not result.get("feasible", True) else state
+            )
+            if status == "RUNNING":  # so that a comparison can tell what a live run is
+                self._log_files((MANIFEST, CONFIG))
+        self._log_history(with_last=status != "RUNNING")
         if status != "RUNNING":
-            self.client.set_terminated(self.run_id, status)
-            self._log_files()
-            self.client.set_tag(self.run_id, UPLOADED, self._stamp())
+            self._log_result(result, state)
+            self.client.set_terminated(self.run_id, status, round(1000 * self._end_time(manifest)))
+            self._log_files(ARTIFACTS)
+            self._set_tags({UPLOADED: stamp})
         elif self.status != status:
             self.client.update_run(self.run_id, status)
         self.status = status
@@ -81,17 +108,24 @@ class Mirror:
         sizes = [(self.folder / name).stat().st_size for name in ARTIFACTS if (self.folder / name).exists()]
         return hashlib.blake2b((self.folder / MANIFEST).read_bytes() + repr(sizes).encode(), digest_size=8).hexdigest()
 
-    def _describe(self, manifest: dict[str, Any]) -> None:
-        config = flatten(yaml.safe_load((self.folder / CONFIG).read_bytes()))
-        groups = {
-            "problem": config["problem.kind"],
-            "algorithm": config["algorithm.name"],
-            "instance": manifest["instance"],
-            "sense": manifest["sense"],
-        }
-        values = (config if manifest["planned"] else {}) | groups | manifest.get("groups", {})
+    def _end_time(self, manifest: Tree) -> float:
+        if manifest["status"] == "running":  # it was killed, so its last write is the best evidence
+            return max(
+                path.stat().st_mtime
+                for name in (MANIFEST, HISTORY, CHECKPOINT)
+                if (path := self.folder / name).exists()
+            )
+        return manifest.get("ended") or manifest["started"] + manifest.get("seconds", 0)
+
+    def _describe(self, manifest: Tree, outcome: str) -> None:
+        config = flatten(read_config(self.folder) if manifest["planned"] else manifest["given"])
+        values = (config if manifest["planned"] else {}) | {"problem": config["problem.kind"]}
+        values |= {"algorithm": manifest.get("algorithm") or config.get("algorithm.name")}
+        values |= {key: manifest[key] for key in ("instance", "sense")} | manifest.get("groups", {})
         values |= {f"version.{name}": number for name, number in manifest["versions"].items()}
-        params = [Param(_key(key), str(value)[:6000]) for key, value in values.items() if _key(key) not in self.params]
+        params = [
+            Param(as_key(key), str(value)[:6000]) for key, value in values.items() if as_key(key) not in self.params
+        ]
         # A param cannot change, so what a resumed run changed goes in tags.
         tags = {
             f"now.{key}": value
@@ -100,21 +134,26 @@ class Mirror:
         }
         tags |= {key: manifest[key] for key in ("sweep", "configuration", "error") if manifest.get(key)}
         tags |= {"events": "\n".join(manifest["events"])} if manifest["events"] else {}
-        self.client.log_batch(
-            self.run_id, params=params, tags=[RunTag(key, str(value)[-5000:]) for key, value in tags.items()]
-        )
-        if self.has_error and "error" not in tags:  # a failed run was resumed
+        if sweep := manifest.get("sweep_id"):
+            tags |= {SWEEP_ID: sweep, member_tag(sweep): "yes"}
+        self._set_tags(tags | {"outcome": outcome, FOLDER: str(self.folder)}, params)
+        if "error" not in tags and self.tags.pop("error", None):  # a failed run was resumed
             self.client.delete_tag(self.run_id, "error")
-        self.has_error = "error" in tags
         self.params |= {param.key for param in params}
         self.described = manifest
 
+    def _set_tags(self, tags: Tree, params: list[Param] | None = None) -> None:
+        new = {key: text for key, value in tags.items() if (text := str(value)[-5000:]) != self.tags.get(key)}
+        if new or params:
+            self.client.log_batch(self.run_id, params=params or [], tags=[RunTag(*tag) for tag in new.items()])
+            self.tags |= new
+
     def _new_rows(self) -> Iterator[tuple[dict[str, str], bool]]:
-        """The whole rows not yet read, each with whether it is the last."""
+        """The whole rows not yet read, by their metrics' names, each with whether it is the last."""
         if not (self.folder / HISTORY).exists():
             return
         with (self.folder / HISTORY).open("rb") as file:
-            header = next(csv.reader([file.readline().decode()]), [])
+            header = _metric_names(next(csv.reader([file.readline().decode()]), []))
             start = file.tell()
             file.seek(self.offset)
             # The last row is read again: it may turn out to end the run, and a replay may have cut it off.
@@ -123,47 +162,68 @@ class Mirror:
             while line.endswith(b"\n"):
                 self.offset, self.last_line = file.tell() - len(line), line
                 line = file.readline()
-                yield dict(zip(header, self.last_line.decode().rstrip().split(","), strict=True)), not line
+                yield (
+                    dict(zip(header, self.last_line.decode().rstrip().split(","), strict=True)),
+                    not line.endswith(b"\n"),
+                )
 
     def _log_history(self, with_last: bool) -> None:
+        if self.last_step is None:
+            self.last_step = max(
+                (point.step for point in self.client.get_metric_history(self.run_id, MARKER)), default=-1
+            )
         metrics: list[Metric] = []
         for row, is_last in self._new_rows():
-            step, when = int(row.pop("evaluations")), self.started + round(1000 * float(row["seconds"]))
-            own = [Metric(ALIGNED, best, when, point) for point, best in self._aligned(step, row["best"])]
-            if step > self.last_step and (is_kept(int(row["epoch"])) or (is_last and with_last)):
-                if not is_kept(int(row["epoch"]), DETAIL_ROWS) and not (is_last and with_last):
+            step, epoch, is_final = int(row.pop("evaluations")), int(row[MARKER]), is_last and with_last
+            if step > self.last_step and (is_kept(epoch) or is_final):
+                if not is_kept(epoch, DETAIL_ROWS) and not is_final:
                     row = {name: cell for name, cell in row.items() if not name[-1].isdigit()}
-                self.last_step, row["epoch"] = step, row.pop("epoch")
-                own += [
-                    Metric(_key(RENAMED.get(name, name)), float(cell), when, step) for name, cell in row.items() if cell
-                ]
-            if len(metrics) + len(own) > BATCH:
-                metrics = self._send(metrics)
-            metrics += [metric for metric in own if math.isfinite(metric.value)]
+                self.last_step, row[MARKER] = step, row.pop(MARKER)
+                own = self._metrics({name: float(cell) for name, cell in row.items() if cell}, step)
+                if len(metrics) + len(own) > BATCH:
+                    metrics = self._send(metrics)
+                metrics += own
         self._send(metrics)
 
-    def _aligned(self, step: int, best: str) -> Iterator[tuple[int, float]]:
-        """The best so far at the grid's points since the row before."""
-        before, self.previous = self.previous, (step, best)
-        if before and before[1]:
-            for point in GRID[bisect_left(GRID, max(before[0], self.last_aligned + 1)) : bisect_left(GRID, step)]:
-                self.last_aligned = point
-                yield point, float(before[1])
+    def _log_result(self, result: Tree, state: str) -> None:
+        """A run that was cut short has gone further than its history."""
+        if not result:
+            return
+        values = {"time/seconds": result["seconds"]["search"]}
+        if result["evaluations"] > (self.last_step or 0):
+            values |= {"best/value": result["best"], "best/gap": result["gap"]}
+        if state == "finished" and result["feasible"]:
+            nested = result["details"].get("nested", {})
+            values |= {"final/value": result["best"], "final/standard_error": result.get("standard_error")}
+            values |= {"final/nested": nested.get("value"), "final/nested_error": nested.get("error")}
+        metrics = self._metrics(values, result["evaluations"])
+        self._send(metrics if "best/value" in values else metrics[1:])
+
+    def _metrics(self, values: Tree, step: int) -> list[Metric]:
+        when = self.started + round(1000 * values["time/seconds"])
+        return [
+            Metric(name, value, when, step)
+            for name, value in values.items()
+            if value is not None and math.isfinite(value)
+        ]
 
     def _send(self, metrics: list[Metric]) -> list[Metric]:
         if metrics:
             self.client.log_batch(self.run_id, metrics=metrics)
-            self.on_progress()
+            self.progress.made()
         return []
 
-    def _log_files(self) -> None:
-        if (self.folder / RESULT).exists() and (result := read_json(self.folder / RESULT))["mlflow"] != self.address:
-            write_json(self.folder / RESULT, result | {"mlflow": self.address})
-        for name in ARTIFACTS:
-            if (self.folder / name).exists():
-                self.client.log_artifact(self.run_id, str(self.folder / name))
-                self.on_progress()
+    def _log_files(self, names: tuple[str, ...]) -> None:
+        for path in (self.folder / name for name in names):
+            if path.exists():
+                with self.progress.sending(path):
+                    self.client.log_artifact(self.run_id, str(path))
 
 
-def _key(name: str) -> str:
-    return re.sub(r"[^\w./ -]", "_", name)[:250]
+def _metric_names(columns: list[str]) -> list[str]:
+    """The UI sorts charts by name, so numbers that run past 9 get leading zeros."""
+    widths = Counter[str]()
+    parts = [re.fullmatch(r"(.*?)((?<=_)\d+)?", as_key(RENAMED.get(name, name))).groups("") for name in columns]  # type: ignore[union-attr]
+    for stem, number in parts:
+        widths[stem] = max(widths[stem], len(number))
+    return [stem + number.zfill(widths[stem]) if number else stem for stem, number in parts]

@@ -2,11 +2,14 @@
 
 import fcntl
 import os
+import re
+from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
-from urllib.parse import unquote
+from typing import Any
 
+from ..record.moving import sqlite_path
 from .address import quiet_environment
 
 os.environ.update(quiet_environment())
@@ -16,12 +19,10 @@ import sqlalchemy
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from mlflow.store.db import utils as db_utils
+from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
+ARTIFACT_FOLDER = "mlartifacts"
 DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
-
-
-def sqlite_path(uri: str) -> Path | None:
-    return Path(unquote(uri.removeprefix("sqlite:///"))) if uri.startswith("sqlite:///") else None
 
 
 @cache
@@ -36,6 +37,8 @@ def connect(uri: str) -> MlflowClient:
             _require_our_schema(uri)
         client = MlflowClient(uri)
         client.search_experiments(max_results=1)
+        if database:
+            _follow_artifacts(uri, database.resolve().parent / ARTIFACT_FOLDER)
         return client
 
 
@@ -68,12 +71,53 @@ def _require_our_schema(uri: str) -> None:
         )
 
 
+def _follow_artifacts(uri: str, folder: Path) -> None:
+    """MLflow notes where files are by absolute paths.
+
+    Mend those of experiments whose files have moved with the store.
+    """
+    engine, here = sqlalchemy.create_engine(uri), folder.as_uri()
+    with engine.begin() as store:
+        for experiment, old in store.exec_driver_sql("SELECT experiment_id, artifact_location FROM experiments").all():
+            if old == here or not re.fullmatch(f"file:.*/{ARTIFACT_FOLDER}", old or ""):
+                continue
+            runs = (
+                store.exec_driver_sql("SELECT run_uuid FROM runs WHERE experiment_id = ?", (experiment,))
+                .scalars()
+                .all()
+            )
+            if any((folder / run).is_dir() for run in runs):
+                store.exec_driver_sql(
+                    "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?", (here, experiment)
+                )
+                update = "UPDATE runs SET artifact_uri = replace(artifact_uri, ?, ?) WHERE experiment_id = ?"
+                store.exec_driver_sql(update, (old, here, experiment))
+                _artifact_repos_cache.clear()
+    engine.dispose()
+
+
+def search(client: MlflowClient, experiment: str, condition: str) -> Iterator[Any]:
+    """All the runs that meet a condition, the latest first."""
+    token = None
+    while True:
+        yield from (page := client.search_runs([experiment], condition, max_results=250, page_token=token))
+        if not (token := page.token):
+            return
+
+
+def as_key(name: str) -> str:
+    """With only the characters that MLflow takes in the name of a metric, param or tag."""
+    return re.sub(r"[^\w./ -]", "_", name)[:250]
+
+
 def experiment_id(uri: str, name: str) -> str:
     client = connect(uri)
     if not (found := client.get_experiment_by_name(name)):
         database = sqlite_path(uri)
         try:
-            return client.create_experiment(name, (database.parent / "mlartifacts").as_uri() if database else None)
+            return client.create_experiment(
+                name, (database.resolve().parent / ARTIFACT_FOLDER).as_uri() if database else None
+            )
         except MlflowException:  # another process may have just made it
             if not (found := client.get_experiment_by_name(name)):
                 raise

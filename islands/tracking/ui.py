@@ -1,6 +1,5 @@
 """`islands ui`: a light MLflow server on loopback, and a link that opens on the curves."""
 
-import json
 import socket
 import subprocess
 import sys
@@ -12,27 +11,38 @@ from pathlib import Path
 
 from ..config.schema import Tracking
 from ..credentials import redact
+from ..display import printable
 from ..interrupt import Interrupt
 from ..operators.errors import InputError, IslandsError
-from ..operators.fingerprint import fingerprint
-from ..record.files import SWEEP
+from ..record.moving import sqlite_path
+from . import overview
 from .address import DEFAULT_EXPERIMENT, quiet_environment, tracking_uri
-from .store import MlflowException, connect, sqlite_path
-from .view import search_filter, view_state
+from .store import MlflowException
 
 USUAL_PORT = 5000
+REFRESH_SECONDS = 15
 
 
 def serve(tracking: Tracking, folder: Path | None, port: int | None) -> int:
     uri = tracking_uri(tracking.uri)
     if (database := sqlite_path(uri)) and not database.exists():
-        raise InputError(f"There is no MLflow store at {database}. Run something here first, or name a run's folder.")
+        advice = (
+            f"Send its runs there with: islands upload {folder}"
+            if folder
+            else "Run something here first, or name a run's folder."
+        )
+        raise InputError(f"There is no MLflow store at {database}. {advice}")
     try:
-        page = _preset_page(uri, tracking.experiment or DEFAULT_EXPERIMENT, folder)
+        if folder:
+            page = overview.of_folder(folder, uri, tracking.experiment or DEFAULT_EXPERIMENT)
+        else:
+            page = overview.of_latest_work(uri, tracking.experiment)
     except MlflowException as error:
         raise IslandsError(f"Cannot read {uri}: {str(error)[:600]}") from None
+    for note in page.notes:
+        print(printable(note), file=sys.stderr)
     if uri.startswith("http"):
-        print(f"{redact(uri).rstrip('/')}{page}")
+        _announce(redact(uri).rstrip("/"), page.links)
         return 0
     port = _free_port(port)
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--host=127.0.0.1", f"--port={port}", "--workers=1"]
@@ -42,10 +52,16 @@ def serve(tracking: Tracking, folder: Path | None, port: int | None) -> int:
         server = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
         try:
             print("Starting MLflow ...", file=sys.stderr, flush=True)
-            announced = False
+            announced, refreshed = False, time.monotonic()
             while not interrupt.asked and server.poll() is None:
                 if not announced and (announced := _is_up(port)):
-                    print(f"http://127.0.0.1:{port}{page}\nPress Ctrl-C to stop.", flush=True)
+                    _announce(f"http://127.0.0.1:{port}", page.links)
+                    print("Press Ctrl-C to stop.", flush=True)
+                if page.refresh and time.monotonic() - refreshed > REFRESH_SECONDS:
+                    started = time.monotonic()
+                    with suppress(MlflowException, InputError):
+                        page = page.refresh()
+                    refreshed = time.monotonic() + 4 * (time.monotonic() - started)  # a large sweep is read less often
                 time.sleep(0.2)
         finally:
             server.terminate()
@@ -57,19 +73,8 @@ def serve(tracking: Tracking, folder: Path | None, port: int | None) -> int:
     return 0
 
 
-def _preset_page(uri: str, name: str, folder: Path | None) -> str:
-    client = connect(uri)
-    if not (experiment := client.get_experiment_by_name(name)):
-        known = ", ".join(own.name for own in client.search_experiments())
-        raise InputError(f"{uri} has no experiment '{name}'. Set tracking.experiment to one of: {known}.")
-    own = experiment.experiment_id
-    sweep = folder.resolve().name if folder and (folder / SWEEP).exists() else None
-    runs = [run.data for run in client.search_runs([own], search_filter(sweep), max_results=100)]
-    finals = [run.metrics["best/value"] for run in runs if "best/value" in run.metrics]
-    view = json.dumps(view_state(sweep, any(run.params.get("sense") == "max" for run in runs), finals))
-    key = fingerprint(view)
-    client.set_experiment_tag(own, f"mlflow.sharedViewState.{key}", view)
-    return f"/#/experiments/{own}/runs?workflowType=machine_learning&compareRunsMode=CHART&viewStateShareKey={key}"
+def _announce(server: str, links: list[str]) -> None:
+    print(f"{server}/{links[0]}", *(f"The single runs: {server}/{link}" for link in links[1:]), sep="\n", flush=True)
 
 
 def _free_port(chosen: int | None) -> int:

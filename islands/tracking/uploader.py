@@ -26,6 +26,7 @@ class Uploader:
         self.pending: dict[str, float] = {}  # the patience for each folder whose final upload is awaited
         self.errors: dict[str, str] = {}
         self.heard, self.ready = 0.0, False
+        self.progressed = 0.0  # when it last finished something, as against saying that it is busy
         self.warn: Callable[[str], None] | None = None  # told of the first failure during a run
         atexit.register(self.close)
 
@@ -49,6 +50,7 @@ class Uploader:
             answer = json.loads(line)
             with self.changed:
                 self.heard, self.ready = time.monotonic(), True
+                self.progressed = self.progressed if answer.get("busy") else self.heard
                 if folder := answer.get("folder"):
                     self.errors.pop(folder, None)
                     self.errors |= {folder: answer["error"]} if answer["error"] else {}
@@ -85,11 +87,12 @@ class Uploader:
 
     def wait(self, folders: Iterable[Path], in_a_hurry: Callable[[], bool] = lambda: False) -> dict[str, str]:
         """Wait for some final uploads, while they make progress. Returns why any folder is not whole in MLflow."""
-        own = dict.fromkeys(map(str, folders))
+        own, started = dict.fromkeys(map(str, folders)), time.monotonic()
         with self.changed:
             while not self.pending.keys().isdisjoint(own) and self.process and self.process.poll() is None:
                 patience = max(self.pending.values()) if self.ready else LOCAL_PATIENCE
-                if time.monotonic() - self.heard > (min(patience, 5.0) if in_a_hurry() else patience):
+                now = time.monotonic()
+                if now - self.heard > patience or (in_a_hurry() and now - max(self.progressed, started) > 5):
                     break
                 self.changed.wait(0.1)
             stuck = [folder for folder in own if self.pending.pop(folder, None)]

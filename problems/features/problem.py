@@ -191,7 +191,8 @@ class FeatureSelection(Problem):
     def horizon(self, algorithm: str) -> int:
         if not self.compiled:
             return min(30 * self.space.size, 600)
-        return (300 if algorithm == "ga" else 2000) * self.space.size
+        sweeps = 300 if algorithm == "ga" else 2000
+        return min(sweeps * self.space.size, max(200_000, 200 * self.space.size) if self.criterion == "ebic" else 2**62)
 
     def temperatures(self, fixed_ladder: bool) -> tuple[float, float] | None:
         """Multiples of the price of one more predictor."""
@@ -199,8 +200,7 @@ class FeatureSelection(Problem):
             return None
         price = 2.0 if self.criterion == "aic" else math.log(self.model.rows)
         if self.criterion == "ebic":  # any hotter, and chance predictors would crowd every fit
-            price += 2 * math.log(self.space.size)
-            return price / max(2, math.log(self.space.size / 4)), 0.05 * price
+            return 2.2, 0.5  # at 2, subsets are visited by their posterior odds
         if self.criterion == "adjusted_r2":
             genes = np.zeros(self.space.size, np.int8)
             genes[np.argsort(-abs(self.model.moments))[:50][: self.cap]] = 1

@@ -13,7 +13,7 @@ import pandas as pd
 import psutil
 import pytest
 import yaml
-from faults import differences_from_mlflow
+from faults import differences_from_mlflow, kill_tree
 from helpers import QUICK, cli, outcome, result_in, spawn, wait_for
 from omegaconf import OmegaConf
 
@@ -104,14 +104,14 @@ def test_another_versions_store_is_never_migrated(capsys):
     assert Path("mlflow.db").read_bytes() == before
     assert cli("upload", "study", "tracking.uri=sqlite:///islands.db") == 0
     with closing(sqlite3.connect("islands.db")) as store:
-        assert store.execute("select count(*) from runs where name like '%seed%'").fetchone() == (2,)
+        assert store.execute("select count(*) from runs where name like '%seed=%'").fetchone() == (2,)
 
 
 def test_running_a_killed_sweep_again_completes_it_everywhere():
     words = ["-m", *SMALL, "seed=range(40)", "output=study"]
     sweep = spawn(*words)
     wait_for(lambda: len(list(Path("study").glob("*/result.json"))) >= 25)
-    sweep.kill()
+    kill_tree(sweep.pid)
     sweep.communicate()
     first, second, third = sorted(path.parent for path in Path("study").glob("*/result.json"))[:3]
     for folder, kept in ((first, "config.yaml"), (second, "run.json")):  # as if killed between the two files

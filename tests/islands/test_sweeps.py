@@ -10,9 +10,6 @@ from helpers import QUICK, cli, outcome, result_in, spawn, wait_for
 from mlflow import MlflowClient
 from scipy import stats
 
-from islands.compare.runs import Trial
-from islands.compare.statistics import summaries
-
 SMALL = ["problem=maxcut", "problem.nodes=150", "stop.epochs=6", "epoch=2", "pictures=false"]
 OBJECTIVE = """
 import islands
@@ -135,13 +132,3 @@ def test_the_comparisons_figures_match_a_direct_calculation():
 def test_the_other_studies_run(study, configurations):
     assert cli(f"+experiment={study}", "seed=0", "stop.evaluations=3000", *QUICK) == 0
     assert len(jobs(study)) == configurations
-
-
-def test_of_equal_medians_the_surer_leads_however_few_evaluations_the_other_takes():
-    def trial(configuration, best, evaluations):
-        result = {"best": best, "sense": "max", "evaluations": evaluations, "seconds": {"search": 1}}
-        curve = {"best": np.array([best]), "evaluations": np.array([evaluations]), "seconds": np.ones(1)}
-        return Trial({}, "finished", result=result, curve=curve, configuration=configuration)
-
-    trials = [trial("hasty", best, 10) for best in (9, 9, 8)] + [trial("sure", 9, 1000) for _ in range(3)]
-    assert [(row.configuration, row.rank) for row in summaries(trials, 9)] == [("sure", 1), ("hasty", 2)]

@@ -1,13 +1,16 @@
-import os
-import shutil
+import itertools
+import json
 import signal
+import time
 from pathlib import Path
 
+import pandas as pd
 import psutil
 import pytest
-from helpers import cli, result_in, spawn, wait_for
+from faults import differences_from_mlflow, kill_tree
+from helpers import cli, last_epoch, result_in, spawn, wait_for
 from mlflow import MlflowClient
-from servers import free_port, mlflow_server
+from servers import POSTGRES, free_port, mlflow_server, postgres_server, slow_link
 
 import islands
 from islands.credentials import redact
@@ -37,7 +40,15 @@ def test_a_run_is_mirrored_with_its_params_curves_and_files(run):
     )
     assert params["version.islands"] == islands.__version__
     assert (metrics["best/value"], metrics["best/gap"]) == (result.best, pytest.approx(result.gap))
-    assert {key.partition("/")[0] for key in metrics} == {"best", "schedule", "rates", "exchange", "islands", "time"}
+    assert {key.partition("/")[0] for key in metrics} == {
+        "best",
+        "final",
+        "schedule",
+        "rates",
+        "exchange",
+        "islands",
+        "time",
+    }
     kept = result.history[result.history["epoch"].map(is_kept) | (result.history["epoch"] == 701)]
     curve = client.get_metric_history(found.info.run_id, "best/value")
     assert [(point.step, point.value) for point in curve] == list(zip(kept["evaluations"], kept["best"], strict=True))
@@ -98,35 +109,76 @@ def test_a_stopped_or_frozen_server_fails_no_run_and_upload_makes_it_whole(tmp_p
     assert b"s3cret" not in written + shown.encode()
 
 
-@pytest.mark.skipif(
-    not (shutil.which("chromium") and shutil.which("chromedriver")), reason="needs Chromium and its driver"
-)
-def test_the_ui_link_opens_on_curves_grouped_by_configuration():
-    from browser import chromium
+def test_times_are_the_runs_own_however_late_the_upload():
+    assert cli(*RUN, "tracking=none", "output=out") == cli("upload", "out") == 0
+    manifest, (_, found) = json.loads(Path("out/run.json").read_text()), logged(result_in("out")["mlflow"])
+    assert (found.info.start_time, found.info.end_time) == (
+        round(1000 * manifest["started"]),
+        round(1000 * manifest["ended"]),
+    )
 
-    assert cli("-m", *RUN, "algorithm=annealing,tempering", "seed=1,2", "output=study") == 0
-    server = spawn("ui", "study", "--port", free_port())
-    try:
-        link = server.stdout.readline().strip()
-        family = psutil.Process(server.pid).children(recursive=True)
-        assert {own.laddr.ip for process in family for own in process.net_connections() if own.status == "LISTEN"} == {
-            "127.0.0.1"
-        }
-        with chromium() as browser:
-            browser.get(link)
-            curves = (
-                "return (document.querySelector('.js-plotly-plot')?.data ?? []).filter(own => own.x.length > 5).length"
-            )
-            wait_for(
-                lambda: browser.execute_script(curves) == 2 * 3, 90
-            )  # a mean and the two edges of its band, for each
-            assert all(
-                text in browser.page_source for text in ("Group: annealing", "Group: tempering", "tempering seed=2")
-            )
-    finally:
-        os.kill(server.pid, signal.SIGINT)
-        server.communicate(timeout=60)
-    wait_for(lambda: not any(process.is_running() and process.status() != "zombie" for process in family), 20)
+
+def test_a_failed_run_ends_at_its_results_value(run):
+    calls = itertools.count()
+    objective = islands.objective(islands.Real(0, 1))(lambda x: -(call := next(calls)) + 0 / (500 - call))
+    with pytest.raises(islands.ObjectiveError):
+        run(objective, tracking="mlflow", output="out", epoch=1000)
+    assert logged(result_in("out")["mlflow"])[1].data.metrics["best/value"] == result_in("out")["best"] == -499
+
+
+@pytest.mark.parametrize("with_writer", [False, True])
+def test_a_killed_run_is_marked_killed_at_its_last_value(with_writer):
+    driver = spawn(*RUN[:3], "problem.nodes=5000", "stop.seconds=100", "horizon=1e10", "output=out")
+    wait_for(lambda: Path("out/mlflow.json").exists() and last_epoch("out") > 3)
+    kill_tree(driver.pid) if with_writer else driver.kill()
+    driver.communicate()
+    killed, address = time.time(), json.loads(Path("out/mlflow.json").read_text())
+    if with_writer:
+        assert cli("compare", "out") == 0
+    found = wait_for(lambda: (run := logged(address)[1]).data.tags.get("islands.uploaded") and run, 60)
+    assert (found.info.status, found.data.metrics["best/value"]) == (
+        "KILLED",
+        pd.read_csv("out/history.csv")["best"].iloc[-1],
+    )
+    assert found.info.end_time <= 1000 * killed
+
+
+def test_pictures_that_are_drawn_later_are_uploaded_and_rungs_sort_in_order():
+    assert cli(*RUN, "algorithm=tempering", "output=out") == cli("draw", "out") == 0
+    client, found = logged(result_in("out")["mlflow"])
+    assert "solution.png" in {artifact.path for artifact in client.list_artifacts(found.info.run_id)}
+    rungs = sorted(key for key in found.data.metrics if "rung" in key)
+    assert [int(key.rpartition("_")[2]) for key in rungs] == list(range(16))
+
+
+def test_a_large_file_crosses_a_slow_link(tmp_path, monkeypatch):
+    monkeypatch.setattr(uploader, "PATIENCE", 3)
+    assert cli(*RUN, "tracking=none", "output=out") == 0
+    Path("out/evaluations.csv").write_bytes(b"0\n" * 10**6)
+    with mlflow_server(tmp_path, port := free_port()), slow_link(port, 300_000) as slow_port:
+        assert cli("upload", "out", f"tracking.uri=http://127.0.0.1:{slow_port}") == 0
+    assert [path.stat().st_size for path in tmp_path.glob("artifacts/**/evaluations.csv")] == [2 * 10**6]
+
+
+@pytest.mark.skipif(not POSTGRES, reason="needs PostgreSQL's server")
+def test_a_sweep_is_logged_to_postgresql_whose_schema_is_left_alone(capsys, monkeypatch):
+    import sqlalchemy
+
+    with postgres_server() as uri:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+        assert cli("-m", *RUN, "algorithm=ga,annealing", "seed=1,2", "output=study") == cli("compare", "study") == 0
+        assert differences_from_mlflow(Path("study"), uri) == []
+        summaries = MlflowClient(uri).search_runs(["1"], "metrics.median > 0")
+        assert [run.data.metrics["runs"] for run in summaries] == [2, 2]
+        assert "could not" not in capsys.readouterr().err
+        engine = sqlalchemy.create_engine(older := f"{uri}?application_name=older")
+        with engine.begin() as store:
+            store.exec_driver_sql("UPDATE alembic_version SET version_num = '1bd49d398cd23'")
+        engine.dispose()
+        assert cli(*RUN, f"tracking.uri={older}") == 0
+    shown = capsys.readouterr().err
+    assert "another version of MLflow" in shown
+    assert b"s3cret" not in shown.encode() + b"".join(path.read_bytes() for path in Path().rglob("*") if path.is_file())
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ def chromium(size="1500,1000"):
     flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking", "disable-sync"]
     flags += [
         "disable-component-update",
+        "blink-settings=primaryHoverType=2,availableHoverTypes=2",  # as with a mouse
         f"window-size={size}",
         "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     ]

@@ -128,17 +128,17 @@ def local_cluster(nodes):
         cluster.process.communicate()
 
 
-def differences_from_mlflow(sweep):
+def differences_from_mlflow(sweep, uri=None):
     """How a finished sweep's folders differ from their runs in MLflow, and any partial files that are left."""
     from mlflow import MlflowClient
 
-    found = [f"{path} is left" for path in sweep.rglob(".*") if path.name != ".lock"]
+    found = [f"{path} is left" for path in sweep.rglob(".*") if not path.name.endswith(".lock")]
     for folder in (path.parent for path in sweep.glob("*/run.json")):
         result = result_in(folder)
         if not result["mlflow"]:
             found.append(f"{folder.name} has no run")
             continue
-        client, run_id = MlflowClient(result["mlflow"]["uri"]), result["mlflow"]["run_id"]
+        client, run_id = MlflowClient(uri or result["mlflow"]["uri"]), result["mlflow"]["run_id"]
         run, files = client.get_run(run_id), {artifact.path for artifact in client.list_artifacts(run_id)}
         twins = client.search_runs([run.info.experiment_id], f"tags.`islands.id` = '{run.data.tags['islands.id']}'")
         epochs = [point.value for point in client.get_metric_history(run_id, "time/epoch")]

@@ -1,0 +1,66 @@
+"""sweep.json: a sweep's identity and its jobs."""
+
+import hashlib
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .. import __version__
+from ..config.tree import Tree
+from ..credentials import redact
+from ..operators.errors import InputError
+from .checkpoint import check_format
+from .files import FORMAT, MANIFEST, SWEEP, read_json, write_json
+from .migrations import FIRST_RELEASE, migrated
+
+
+@dataclass
+class Job:
+    folder: str
+    tree: Tree
+    labels: Tree  # for its run.json: the groups and settings chosen, and what identifies its problem
+
+    @property
+    def choices(self) -> Tree:
+        return self.labels["groups"] | self.labels["settings"]
+
+
+@dataclass
+class SweepFile:
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    jobs: dict[str, Job] = field(default_factory=dict)  # by folder
+    extension: Tree = field(default_factory=dict)  # new stop settings that some jobs have yet to get
+
+    def write(self, path: Path) -> None:
+        jobs = [redact(vars(job)) for job in self.jobs.values()]
+        about = {"format": FORMAT, "version": __version__, "id": self.id, "home": str(path.resolve())}
+        write_json(path / SWEEP, about | {"jobs": jobs, "extension": self.extension})
+
+
+def read_sweep(path: Path) -> SweepFile:
+    try:
+        content = read_json(path / SWEEP)
+    except ValueError:
+        raise InputError(f"{path / SWEEP} is damaged.") from None
+    check_format(content, path / SWEEP)
+    version = content.get("version", FIRST_RELEASE)
+    jobs = {job["folder"]: Job(job["folder"], migrated(job["tree"], version), job["labels"]) for job in content["jobs"]}
+    return SweepFile(_identity(content, path.resolve()), jobs, content.get("extension", {}))
+
+
+def _identity(content: Tree, path: Path) -> str:
+    """It moves with the folder. A copy gets its own, since it may grow in another way."""
+    if "id" not in content:  # up to 0.2.0; a run's id is as unique
+        for job in content["jobs"]:
+            with suppress(OSError, ValueError, KeyError):
+                return read_json(path / job["folder"] / MANIFEST)["id"]
+        return identity_of(str(path))
+    with suppress(OSError, ValueError):
+        if (home := Path(content["home"])) != path and read_json(home / SWEEP).get("id") == content["id"]:
+            return identity_of(f"{content['id']}{path}")
+    return content["id"]
+
+
+def identity_of(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=16).hexdigest()
