@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.3.0"
 
 if TYPE_CHECKING:
-    from .api import optimize, resume
-    from .checks import check_crossover, check_move, check_mutation
-    from .operators.errors import InputError, IslandsError, ObjectiveError
-    from .operators.moves import Move
+    from .api import load, optimize, resume
+    from .operators.metropolis.moves import Move
+    from .operators.runtime.errors import InputError, IslandsError, ObjectiveError
+    from .operators.runtime.streams import below, normal, uniform
     from .operators.spaces import Binary, Choice, Integer, Permutation, Real
-    from .operators.streams import below, normal, uniform
-    from .problems.custom import objective
+    from .problems.custom.objective import objective
     from .record.result import Result
+    from .usercode.checks import check_crossover, check_move, check_mutation
 
 __all__ = [
     "Binary",
@@ -30,6 +30,7 @@ __all__ = [
     "check_crossover",
     "check_move",
     "check_mutation",
+    "load",
     "normal",
     "objective",
     "optimize",
@@ -38,12 +39,12 @@ __all__ = [
 ]
 
 _HOMES = (
-    "operators.errors",
-    "operators.streams",
+    "operators.runtime.errors",
+    "operators.runtime.streams",
     "operators.spaces",
-    "operators.moves",
-    "problems.custom",
-    "checks",
+    "operators.metropolis.moves",
+    "problems.custom.objective",
+    "usercode.checks",
     "record.result",
     "api",
 )

@@ -9,18 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from .config.compose import default_composer
-from .config.library import Library, being_loaded
-from .config.plan import Plan, make_plan
-from .config.starts import as_setting
 from .config.tree import Tree, assign, flatten
 from .credentials import redact
 from .display import Display
 from .interrupt import Interrupt
-from .launch import launch, new_folder, reopen
-from .operators.errors import InputError
-from .problems.custom import Objective
+from .operators.runtime.errors import InputError
+from .planning.plan import Plan, make_plan
+from .planning.starts import as_setting
+from .problems.custom.objective import Objective
 from .record.folder import Folder
-from .record.result import Result
+from .record.manifest import Manifest
+from .record.result import Result, read_result
+from .running.launch import launch, new_folder, reopen
+from .usercode.objects import UserObjects, being_loaded
 
 
 def optimize(objective: Objective | str | None = None, /, *, progress: bool = False, **settings: Any) -> Result:
@@ -35,10 +36,10 @@ def optimize(objective: Objective | str | None = None, /, *, progress: bool = Fa
     """
     if being_loaded():
         raise InputError('It starts a run when it is imported. Put that under `if __name__ == "__main__":`.')
-    started, library = time.time(), Library()
-    groups, values = _split(objective, settings, library)
-    plan = make_plan(default_composer().compose(groups, values), library)
-    labels = {"groups": groups, "settings": redact(flatten(values))}
+    started, user_objects = time.time(), UserObjects()
+    groups, values = _split(objective, settings, user_objects)
+    plan = make_plan(default_composer().compose(groups, values), user_objects)
+    labels: Manifest = {"groups": groups, "settings": redact(flatten(values))}
     return _launch(plan, new_folder(plan, labels), progress, started)
 
 
@@ -46,10 +47,15 @@ def resume(
     folder: str | os.PathLike[str], objective: Objective | None = None, /, *, progress: bool = False, **settings: Any
 ) -> Result:
     """Continue the run in a folder. Pass again any objective, operator or array that it was given in Python."""
-    started, library = time.time(), Library()
-    groups, values = _split(objective, settings, library)
+    started, user_objects = time.time(), UserObjects()
+    groups, values = _split(objective, settings, user_objects)
     changes = default_composer().changes(groups, values)
-    return _launch(*reopen(Path(folder), changes, library), progress, started)
+    return _launch(*reopen(Path(folder), changes, user_objects), progress, started)
+
+
+def load(folder: str | os.PathLike[str]) -> Result:
+    """The result in a run's folder. It needs neither the objective nor its data."""
+    return read_result(Path(folder))
 
 
 def _launch(plan: Plan, folder: Folder, progress: bool, started: float) -> Result:
@@ -67,21 +73,23 @@ def _launch(plan: Plan, folder: Folder, progress: bool, started: float) -> Resul
     return result
 
 
-def _split(objective: Any, settings: Mapping[str, Any], library: Library) -> tuple[dict[str, str], Tree]:
+def _split(objective: Any, settings: Mapping[str, Any], user_objects: UserObjects) -> tuple[dict[str, str], Tree]:
     """Config groups, and the other settings. None, like an empty section, changes nothing."""
     composer, is_own = default_composer(), objective is not None and not isinstance(objective, str)
     if is_own and not isinstance(objective, Objective):
         raise InputError("The objective has no search space. Decorate it with @islands.objective(...).")
     tree: Tree = {}
-    groups, source = {}, library.stow(objective) if is_own else None
+    groups, source = {}, user_objects.register(objective) if is_own else None
     for key, value in settings.items():
         key = "problem.params" if key == "params" else key
         if isinstance(value, str) and composer.options(key):
             groups[key] = value
+        elif key == "algorithm" and isinstance(value, type):
+            assign(tree, "algorithm.name", user_objects.register(value))
         elif key == "start" and value is not None:
             tree[key] = as_setting(value, objective.space if is_own else None)
         elif value is not None or ("." in key and key != "problem.params"):
-            assign(tree, key.replace("/", "."), library.stow(value, key))
+            assign(tree, key.replace("/", "."), user_objects.register(value, key))
     if objective is not None:
         name, section = "custom" if is_own else objective, tree.get("problem")
         if (other := groups.get("problem", name)) != name:

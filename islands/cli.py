@@ -8,9 +8,10 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import __version__
+from islands import __version__
+
 from .credentials import redact_message
-from .operators.errors import InputError, IslandsError, suggestion
+from .operators.runtime.errors import InputError, IslandsError, suggestion
 
 # Each action's arguments, what it does, and the settings that it takes.
 ACTIONS = {
@@ -105,7 +106,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     options.started = started
     try:
         _refuse_stray_words(command, words, unknown)
-        from . import commands
+        from islands import commands
 
         return getattr(commands, command or "start")(options)
     except IslandsError as error:

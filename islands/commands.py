@@ -10,16 +10,17 @@ from typing import TYPE_CHECKING
 
 from .config.compose import Composer
 from .config.environment import has_reference, resolve_environment
-from .config.schema import Tracking, validate
+from .config.schema import Tracking, check_sections
 from .config.tree import Tree, flatten
 from .credentials import redact
 from .interrupt import Interrupt
-from .operators.errors import InputError, IslandsError
+from .operators.runtime.errors import InputError, IslandsError
 from .record.files import MIRROR, SWEEP, read_json
+from .record.manifest import Manifest
 
 if TYPE_CHECKING:
     from .compare.runs import Trial
-    from .config.plan import Plan
+    from .planning.plan import Plan
     from .record.folder import Folder
 
 
@@ -33,9 +34,9 @@ def start(options: Namespace) -> int:
     if for_hydra := composer.split(options.overrides).hydra:
         raise InputError(f"{for_hydra[0]} has no effect on a single run. Its folder is set by output=DIR.")
     tree = composer.compose(fixed.groups, fixed.values)
-    validate(resolve_environment(tree)[0])  # before the slow imports
-    from .config.plan import make_plan
-    from .launch import new_folder
+    check_sections(resolve_environment(tree)[0])  # before the slow imports
+    from .planning.plan import make_plan
+    from .running.launch import new_folder
 
     plan = make_plan(tree)
     if options.cfg:
@@ -43,7 +44,7 @@ def start(options: Namespace) -> int:
 
         print(config_text(plan), end="")
         return 0
-    labels = {"groups": fixed.groups, "settings": redact(flatten(fixed.values))}
+    labels: Manifest = {"groups": fixed.groups, "settings": redact(flatten(fixed.values))}
     return _run(plan, new_folder(plan, labels), options.started)
 
 
@@ -53,7 +54,7 @@ def resume(options: Namespace) -> int:
         from .sweep.launcher import resume_sweep
 
         return resume_sweep(options.folder, changes)
-    from .launch import reopen
+    from .running.launch import reopen
 
     return _run(*reopen(options.folder, changes), options.started)
 
@@ -66,7 +67,7 @@ def _changes(overrides: list[str]) -> Tree:
 
 def _run(plan: "Plan", folder: "Folder", started: float) -> int:
     from .display import Display, summary
-    from .launch import launch
+    from .running.launch import launch
 
     display = Display()
     with Interrupt().listening() as interrupt:
@@ -102,7 +103,7 @@ def _tracking(overrides: list[str], folder: Path | None, required: bool = True) 
         | ({"name": "mlflow"} if required or chosen else {})
         | chosen
     }
-    return validate(resolve_environment(tree)[0]).tracking
+    return check_sections(resolve_environment(tree)[0]).tracking
 
 
 def _saved_tracking(folder: Path) -> Tree:

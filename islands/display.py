@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from .operators.compiling import is_compiling
-from .operators.plain import plain
-from .problems.text import counted
+from .operators.runtime.numba_internals import is_compiling
+from .operators.runtime.plain import plain
+from .problems.files.text import counted
 
 if TYPE_CHECKING:
-    from .config.plan import Plan
-    from .driver.search import Standing
+    from .driver.progress import Progress
+    from .planning.plan import Plan
     from .problems.base import Problem
     from .record.result import Result
 
@@ -37,20 +37,20 @@ class Display:
     def note(self, text: str) -> None:
         print(printable(text), file=sys.stderr, flush=True)
 
-    def progress(self, plan: "Plan", standing: "Standing", workers: int) -> None:
-        stop, (violation, energy, genes) = plan.given.stop, standing.best
+    def progress(self, plan: "Plan", progress: "Progress", workers: int) -> None:
+        stop, (genes, energy, violation) = plan.given.stop, progress.best
         spent = (
-            (standing.seconds, stop.seconds),
-            (standing.evaluations, stop.evaluations),
-            (standing.epochs, stop.epochs),
+            (progress.seconds, stop.seconds),
+            (progress.evaluations, stop.evaluations),
+            (progress.epochs, stop.epochs),
         )
         self.fraction = max((min(1.0, used / budget) for used, budget in spent if budget), default=None)
         best = "none yet"
         if genes is not None:
             best = f"{plan.problem.value(energy, genes):.10g}{' (infeasible)' if violation else ''}"
         self.line = (
-            f"best {best} · {standing.evaluations:,} evaluations · epoch {standing.epochs:,} · "
-            f"{standing.seconds:.1f} s · {counted(workers, 'worker')}"
+            f"best {best} · {progress.evaluations:,} evaluations · epoch {progress.epochs:,} · "
+            f"{progress.seconds:.1f} s · {counted(workers, 'worker')}"
         )
 
     @contextmanager
@@ -99,6 +99,8 @@ class Display:
 
 
 def summary(plan: "Plan", result: "Result") -> str:
+    from .usercode.objects import label
+
     config, problem = plan.config, plan.problem
     rows = _headline(problem, result)
     if not result.feasible:
@@ -106,7 +108,7 @@ def summary(plan: "Plan", result: "Result") -> str:
     if result.gap is not None:
         rows.append(("gap", f"{result.gap:.4%}"))
     rows.append(("solution", _shortened(result.solution)))
-    rows += problem.summary(result.details)
+    rows += problem.output.summary(result.details)
     wasted = "".join(
         f", {count:,} {kind}" for kind, count in (("NaN", result.nans), ("failed", result.failures)) if count
     )
@@ -115,7 +117,9 @@ def summary(plan: "Plan", result: "Result") -> str:
     rows += [("stopped by", result.stopped_by), ("folder", str(result.folder))]
     if result.mlflow:
         rows.append(("MLflow", f"{result.mlflow['uri']} (see it with: islands ui)"))
-    title = f"{problem.name}: {config.algorithm.name} on {counted(plan.islands, 'island')}, seed {config.seed}"
+    title = (
+        f"{problem.name}: {label(str(config.algorithm.name))} on {counted(plan.islands, 'island')}, seed {config.seed}"
+    )
     return printable("\n".join([title, *(f"  {name:<12} {text}" for name, text in rows), *result.notes]))
 
 

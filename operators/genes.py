@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .compiling import Array, inline, kernel
+from .runtime.compiling import Array, inline, kernel
 
 # The columns of a space's `bounds` table, and the values of its last one.
 LOW, HIGH, KIND = range(3)

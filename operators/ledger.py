@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiling import Array, inline, kernel
 from .genes import copy
+from .runtime.compiling import Array, inline, kernel
 from .spaces import Space
 
 ENERGY, VIOLATION, TARGET, PENALTY = range(4)
@@ -48,6 +48,17 @@ def note(ledger: Ledger, genes: Array, energy: float, violation: float, cost: in
 
 
 @inline
-def penalised(ledger: Ledger, energy: float, violation: float) -> float:
+def with_penalty(energy: float, violation: float, penalty: float) -> float:
     """What the search sees: energy + λ·violation."""
-    return energy + ledger.values[PENALTY] * violation if violation > 0 else energy
+    return energy + penalty * violation if violation > 0 else energy
+
+
+@inline
+def penalised(ledger: Ledger, energy: float, violation: float) -> float:
+    return with_penalty(energy, violation, ledger.values[PENALTY])
+
+
+@kernel
+def penalise_all(ledger: Ledger, scores: Array, energies: Array) -> None:
+    for row in range(len(energies)):
+        energies[row] = penalised(ledger, scores[row, 0], scores[row, 1])

@@ -1,11 +1,12 @@
 """The shares of several operators of one kind, which follow their recent success."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
-from .compiling import Array, kernel
-from .state import Stateful
+from .runtime.compiling import Array, kernel
+from .runtime.state import Stateful
 
 USES, SUCCESSES = range(2)
 FLOOR = 0.2  # of the even share, so that an operator can come back
@@ -13,7 +14,7 @@ MEMORY = 0.9
 
 
 class Shares(Stateful):
-    saved = ("shares", "totals", "recent", "credited")
+    stored: ClassVar = {"shares": "shares", "totals": "totals", "recent": "recent", "credited": "credited"}
 
     def __init__(self, names: Sequence[str], adapt: bool) -> None:
         self.names = list(names)

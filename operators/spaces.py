@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .compiling import Array, kernel
-from .errors import InputError
 from .genes import CATEGORY, HIGH, INTEGER, KIND, LOW, REAL, limits, snap
-from .plain import plain
-from .streams import shuffle, uniform
+from .runtime.compiling import Array, kernel
+from .runtime.errors import InputError
+from .runtime.plain import plain
+from .runtime.streams import shuffle, uniform
 
 MAX_GENES = 2**25
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..operators.compiling import Array
+from ..operators.runtime.compiling import Array
 from ..operators.spaces import Space, named_values
 
 if TYPE_CHECKING:

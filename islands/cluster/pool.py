@@ -11,10 +11,11 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
-from .. import __version__
+from islands import __version__
+
 from ..config.schema import Cluster
 from ..interrupt import Interrupt
-from ..operators.errors import IslandsError
+from ..operators.runtime.errors import IslandsError
 from .session import start_ray
 
 GATHER_SECONDS = 5  # to wait for the rest of the free CPUs, once one actor is ready
@@ -38,14 +39,15 @@ def _worker_class() -> type:
             gc.set_threshold(50_000)  # importing Numba makes no garbage
             try:
                 import islands
-                from islands.cluster.guest import Guest
+
+                from .worker import Worker
             except ImportError as error:
                 return f"no usable islands package ({error}) on {socket.gethostname()}"
-            self.guest = Guest()
+            self.worker = Worker()
             return f"islands {islands.__version__} on {socket.gethostname()}"
 
-        def handle(self, message: bytes, parcel: Any = None) -> bytes:
-            return self.guest.handle(message, parcel)
+        def handle(self, message: bytes, packed: Any = None) -> bytes:
+            return self.worker.handle(message, packed)
 
     return Worker
 
@@ -155,10 +157,10 @@ class Pool:
             self.idle += [actor for actor in actors if actor in self.actors]
         self.returned.set()
 
-    def call(self, calls: Sequence[tuple[Actor, str, tuple[Any, ...]]], parcel: Any = None) -> list[Any]:
-        """Call a method of each actor's tenant, side by side."""
+    def call(self, calls: Sequence[tuple[Actor, str, tuple[Any, ...]]], packed: Any = None) -> list[Any]:
+        """Call a method of each actor's hosted, side by side."""
         references = [
-            actor.handle.remote(pickle.dumps(call, pickle.HIGHEST_PROTOCOL), parcel) for actor, *call in calls
+            actor.handle.remote(pickle.dumps(call, pickle.HIGHEST_PROTOCOL), packed) for actor, *call in calls
         ]
         answers, lost = [], None
         for (actor, _, _), reference in zip(calls, references, strict=True):

@@ -15,16 +15,16 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from ..config.neighbours import neighbours_of
-from ..config.plan import Plan
 from ..credentials import WITHHELD
-from ..operators.errors import InputError
-from ..operators.fingerprint import is_library
+from ..operators.runtime.errors import InputError
+from ..operators.runtime.fingerprint import is_library
+from ..planning.plan import Plan
+from ..usercode.local_imports import local_imports
 
 _REGISTRY_LOCK = threading.Lock()
 
 
-class Parcel(NamedTuple):
+class PackedPlan(NamedTuple):
     plan: bytes
     sources: dict[str, bytes]  # files that the user's functions import only when they run
     working_folder: str
@@ -48,8 +48,8 @@ class _Pickler(cloudpickle.Pickler):
         return super().reducer_override(value)
 
 
-def pack(plan: Plan) -> Parcel:
-    modules = _users_modules() if plan.library.objects else []
+def pack(plan: Plan) -> PackedPlan:
+    modules = _users_modules() if plan.user_objects.objects else []
     with _REGISTRY_LOCK:
         added = [module for module in modules if module.__name__ not in cloudpickle.list_registry_pickle_by_value()]
         for module in added:
@@ -65,19 +65,19 @@ def pack(plan: Plan) -> Parcel:
         finally:
             for module in added:
                 cloudpickle.unregister_pickle_by_value(module)
-    sources = {name: source for file in _own_files(plan) for name, source in neighbours_of(file).items()}
+    sources = {name: source for file in _own_files(plan) for name, source in local_imports(file).items()}
     for name in {name for name, _, _ in pickler.named}:
         if "." not in name and _is_users(home := sys.modules[name]) and not hasattr(home, "__path__"):
             with suppress(OSError):
                 sources[_file_for(name)] = Path(str(home.__file__)).read_bytes()
-    return Parcel(payload.getvalue(), sources, str(Path.cwd()), dict(WITHHELD))
+    return PackedPlan(payload.getvalue(), sources, str(Path.cwd()), dict(WITHHELD))
 
 
-def unpack(parcel: Parcel, folder: Path) -> Plan:
+def unpack(packed: PackedPlan, folder: Path) -> Plan:
     """Its sources go in a folder of this worker's own, which is on the import path."""
     with suppress(OSError):  # relative paths then mean what they do in the driver, where the disk is shared
-        os.chdir(parcel.working_folder)
-    for name, source in parcel.sources.items():
+        os.chdir(packed.working_folder)
+    for name, source in packed.sources.items():
         path = folder / name
         if not path.exists() or path.read_bytes() != source:
             folder.mkdir(mode=0o700, exist_ok=True)
@@ -85,10 +85,10 @@ def unpack(parcel: Parcel, folder: Path) -> Plan:
             path.write_bytes(source)
             sys.modules.pop(name.removesuffix(".py").removesuffix("/__init__").replace("/", "."), None)
             sys.path_importer_cache.clear()
-    WITHHELD.update(parcel.withheld)
-    plan, named = pickle.loads(parcel.plan)
+    WITHHELD.update(packed.withheld)
+    plan, named = pickle.loads(packed.plan)
     for module, name, value in named:
-        setattr(_home(module, folder / _file_for(module) if _file_for(module) in parcel.sources else None), name, value)
+        setattr(_home(module, folder / _file_for(module) if _file_for(module) in packed.sources else None), name, value)
     return plan
 
 
@@ -137,6 +137,6 @@ def _users_modules() -> list[ModuleType]:
 
 
 def _own_files(plan: Plan) -> list[Path]:
-    functions = [getattr(item, "propose", item) for item in plan.library.objects.values()]
+    functions = [getattr(item, "propose", item) for item in plan.user_objects.objects.values()]
     homes = [sys.modules.get(getattr(function, "__module__", "")) for function in functions]
     return [Path(str(home.__file__)) for home in homes if home and _is_users(home)]

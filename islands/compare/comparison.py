@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..operators.compiling import Array
-from ..operators.errors import InputError
-from ..problems.text import counted
+from ..operators.runtime.compiling import Array
+from ..operators.runtime.errors import InputError
+from ..problems.files.text import counted
 from .curves import Band, band, grid_for, share_reached, targets_for
 from .labels import grouped, label
 from .runs import UNITS, Trial

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..operators.compiling import Array
+from ..operators.runtime.compiling import Array
 from .runs import Trial
 from .statistics import best_known
 

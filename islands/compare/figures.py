@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
-from ..operators.compiling import Array
+from ..operators.runtime.compiling import Array
 from ..record.figures import save, scale_values
 from .comparison import Comparison, Contest, budget_unit
 from .curves import share_reached

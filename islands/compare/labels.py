@@ -9,16 +9,17 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any, TypeVar
 
-from .. import __version__
-from ..config.plan import OF_THE_CONFIGURATION, OF_THE_OBJECTIVE
+from islands import __version__
+
 from ..config.schema import ProblemSettings
+from ..planning.digests import OF_THE_CONFIGURATION, OF_THE_OBJECTIVE
 from .runs import Trial
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
 # Where and how a job runs, as against what it computes.
-VENUE = re.compile(r"(cluster|tracking|checkpoint)(\..*)?|output|pictures")
+PLACEMENT = re.compile(r"(cluster|tracking|checkpoint)(\..*)?|output|pictures")
 FILES = ("problem.path", "problem.source")
 FOR_ONE_INSTANCE = ("problem.optimum", "start")  # these differ from problem to problem, in one configuration
 LONGEST_NAME = 150
@@ -62,7 +63,7 @@ def configuration_of(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {
         key: value
         for key, value in settings.items()
-        if not (key in ("seed", "problem.log_evaluations") or defines_problem(key) or VENUE.fullmatch(key))
+        if not (key in ("seed", "problem.log_evaluations") or defines_problem(key) or PLACEMENT.fullmatch(key))
     }
 
 
@@ -92,7 +93,7 @@ class _ProblemIds:
     """The first release kept fewer digests; its runs go with the first that has them."""
 
     def __init__(self, trials: list[Trial]) -> None:
-        fullest_last = sorted(trials[::-1], key=lambda trial: len(trial.labels["digests"]))
+        fullest_last = sorted(trials, key=lambda trial: -len(trial.labels["digests"]))[::-1]
         self.usual = {trial.labels["problem"]: _digests(trial, OF_THE_OBJECTIVE) for trial in fullest_last}
 
     def __call__(self, trial: Trial) -> Hashable:

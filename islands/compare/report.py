@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from ..display import printable
-from ..operators.errors import InputError
+from ..operators.runtime.errors import InputError
 from .comparison import Comparison
 from .figures import draw_contest, draw_targets_reached
 from .tables import Table, contest_table, ranks_table, write_tables

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from ..config.environment import resolve_environment
-from ..config.schema import validate
+from ..config.schema import is_changeable
 from ..config.tree import Tree, flatten
-from ..operators.compiling import Array
-from ..operators.errors import InputError
-from ..record.files import HISTORY, MANIFEST, RESULT, SWEEP, is_changeable, read_json
+from ..operators.runtime.compiling import Array
+from ..operators.runtime.errors import InputError
+from ..planning.validation import validate
+from ..record.files import HISTORY, MANIFEST, RESULT, SWEEP, read_json
 from ..record.journal import read_history
+from ..record.manifest import Manifest
 from ..record.reading import read_config, read_manifest, status_of
 from ..record.sweep_file import Job, read_sweep
 
@@ -25,7 +27,7 @@ UNITS = ("evaluations", "seconds")
 class Trial:
     """One run, or a job that should have become one."""
 
-    labels: Tree  # its run.json
+    labels: Manifest
     status: str  # finished, infeasible, failed, running, or missing: not begun, interrupted or damaged
     folder: Path = Path()
     result: Tree = field(default_factory=dict)  # if it ended by itself
@@ -100,7 +102,7 @@ def read_trial(folder: Path, notes: list[str]) -> Trial | None:
     try:
         manifest = read_manifest(folder)
         config = read_config(folder) if manifest["planned"] else manifest["given"]
-        algorithm = config.get("algorithm", {}).get("name") or manifest.get("algorithm")
+        algorithm = manifest.get("algorithm") or config.get("algorithm", {}).get("name")
         # A resume may have changed the budget.
         settings = {
             key: value for key, value in _settings(manifest["given"], algorithm).items() if not is_changeable(key)

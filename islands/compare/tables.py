@@ -5,7 +5,7 @@ from dataclasses import astuple, fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..problems.text import write_csv
+from ..problems.files.text import write_csv
 from .comparison import Comparison, Contest
 from .labels import varying
 from .runs import UNITS

@@ -1,1 +1,1 @@
-"""From what the user types to a complete plan."""
+"""From what the user types to a checked config."""

@@ -6,20 +6,14 @@ operator's or objective's own keys be set without a leading plus.
 
 import copy
 import re
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.utils import create_config_search_path
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
-from hydra.core.plugins import Plugins
-from hydra.core.singleton import Singleton
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
@@ -27,13 +21,14 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from ..credentials import redact
-from ..operators.errors import InputError, suggestion
+from ..operators.runtime.errors import InputError, suggestion
+from ..problems.registry import PROBLEMS
 from .environment import resolve_all_but_environment
+from .hydra_internals import config_loader, own_version_base
 from .tree import Tree, assign, flatten
 
 # Groups that the primary config lists, and so need no plus.
 LISTED = ("problem", "algorithm", "migration", "cluster", "tracking")
-_HYDRA_LOCK = threading.RLock()  # Hydra keeps its state in globals
 
 
 class Overrides(NamedTuple):
@@ -43,23 +38,9 @@ class Overrides(NamedTuple):
 
 
 @contextmanager
-def _own_version_base() -> Iterator[None]:
-    """Leaves that of a caller's own Hydra as it was."""
-    with _HYDRA_LOCK:
-        before = copy.copy(Singleton._instances.get(version.VersionBase))
-        version.setbase("1.3")
-        try:
-            yield
-        finally:
-            Singleton._instances.pop(version.VersionBase)
-            if before is not None:
-                Singleton._instances[version.VersionBase] = before
-
-
-@contextmanager
 def hydra_errors() -> Iterator[None]:
     try:
-        with _own_version_base():
+        with own_version_base():
             yield
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         message = str(error).partition("\n\nConfig search path")[0]
@@ -70,14 +51,9 @@ def hydra_errors() -> Iterator[None]:
 
 class Composer:
     def __init__(self, folder: str | None = None, name: str = "config") -> None:
-        with _HYDRA_LOCK:
-            Plugins.instance()  # registers the sources that a search path can use
-        search_path = create_config_search_path("pkg://islands.conf")
-        if folder:
-            if not Path(folder).is_dir():
-                raise InputError(f"--config-dir: there is no folder {folder}.")
-            search_path.prepend("user", f"file://{Path(folder).resolve()}")  # first, so that its files win
-        self.name, self.loader = name, ConfigLoaderImpl(search_path)
+        if folder and not Path(folder).is_dir():
+            raise InputError(f"--config-dir: there is no folder {folder}.")
+        self.name, self.loader = name, config_loader(folder)
         self.parser = OverridesParser.create(self.loader)
         self.parse, self.options, self.base = cache(self._parse), cache(self._options), cache(self._base)
 
@@ -119,16 +95,25 @@ class Composer:
 
     def load(self, groups: dict[str, str], hydra: Sequence[str] = ()) -> DictConfig:
         texts = list(hydra)
-        for group, option in groups.items():
+        for group, option in self._apart_from_files(groups)[0]:
             if option not in self.options(group):
                 raise InputError(f"{group}={option}: there is no such choice. {self._hint(group, option)}")
             texts.append(f"{'' if group.partition('/')[0] in LISTED else '+'}{group}={option}")
         with hydra_errors():
             return self.loader.load_configuration(self.name, texts, RunMode.RUN)
 
+    def _apart_from_files(self, groups: dict[str, str]) -> tuple[tuple[tuple[str, str], ...], Tree]:
+        """An algorithm or a problem needs no config file: its name alone makes its section."""
+        named: Tree = {}
+        if (name := groups.get("algorithm")) and name not in self.options("algorithm"):
+            named["algorithm"] = {"name": name}
+        if (kind := groups.get("problem")) in PROBLEMS and kind not in self.options("problem"):
+            named["problem"] = {"kind": kind}
+        return tuple(choice for choice in groups.items() if choice[0] not in named), named
+
     def _hint(self, group: str, option: str) -> str:
         if group == "problem":
-            from ..problems.functions import BIT_FUNCTIONS, LANDSCAPES
+            from ..problems.functions.landscapes import BIT_FUNCTIONS, LANDSCAPES
 
             if option.lower() in (*BIT_FUNCTIONS, *LANDSCAPES):
                 return f"Write problem=function problem.name={option}."
@@ -141,10 +126,12 @@ class Composer:
 
     def is_sweep(self, groups: dict[str, str]) -> bool:
         """Whether a chosen file, such as a study, asks for a sweep by itself."""
-        return self.base(tuple(groups.items()))[1]
+        return self.base(self._apart_from_files(groups)[0])[1]
 
     def compose(self, groups: dict[str, str], values: Tree) -> Tree:
-        tree: Any = copy.deepcopy(self.base(tuple(groups.items()))[0])
+        files, named = self._apart_from_files(groups)
+        tree: Any = copy.deepcopy(self.base(files)[0])
+        tree |= named | ({"algorithm": tree.get("algorithm", {}) | named["algorithm"]} if "algorithm" in named else {})
         for key, value in values.items():
             if value is not None or key not in ("problem", "problem.kind"):  # or the default problem would be solved
                 assign(tree, key, copy.deepcopy(value))

@@ -11,7 +11,8 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ..credentials import withhold
-from ..operators.errors import InputError
+from ..operators.runtime.errors import InputError
+from .hydra_internals import root_of
 from .tree import Tree
 
 Place = tuple[str | int, ...]
@@ -113,7 +114,7 @@ class Secret(str):
 
 def from_omegaconf(config: Any) -> Any:
     """Part of the caller's own config as plain containers, which keep its references to the environment."""
-    root = config._get_root()
+    root = root_of(config)
     hidden = references_to_environment(OmegaConf.to_container(root))
     texts = set(hidden.values())
 

@@ -8,15 +8,22 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
 
-from ..operators.errors import InputError, suggestion
+from ..operators.runtime.errors import InputError, suggestion
+from ..problems.registry import DEFAULT_PROBLEM, PROBLEMS
 from .tree import Tree
 
-POLISH_RESERVE = 0.1  # of a budget
+# The settings that a resumed run may change. Files may move, as long as they hold the same.
+CHANGEABLE: tuple[str, ...] = ("stop", "cluster", "tracking", "checkpoint", "pictures")
+CHANGEABLE += ("problem.on_error", "problem.timeout", "problem.path", "problem.source")
 
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Islands = Annotated[int, Field(ge=1, le=4096)]
+
+
+def is_changeable(key: str) -> bool:
+    return key in CHANGEABLE or key.partition(".")[0] in CHANGEABLE
 
 
 class NoEffectError(InputError):
@@ -60,74 +67,12 @@ class Part(Section):
         return dict(self.model_extra or {})
 
 
-class Variation(Part):
-    """A crossover, or the base of a mutation: it acts with a probability, which may follow a schedule."""
+class Algorithm(Section):
+    """Any other key belongs to a method, which checks it."""
 
-    probability: Probability | None = None
-    final_probability: Probability | None = None
-    decay: Literal["linear", "geometric"] | None = None
-
-
-class Mutation(Variation):
-    rate: Probability | None = None
-    final_rate: Probability | None = None
-
-
-class Ladder(Section):
-    name: Literal["adaptive", "geometric", "explicit"] | None = None
-    temperatures: list[Positive] | None = None
-    cooling: Annotated[float, Field(gt=0, le=1)] | None = None
-
-
-class Method(Section):
-    name: Literal["ga", "annealing", "tempering", "hybrid"] | None = None
-    initial: Literal["constructed", "random"] | None = None
-    adapt: bool | None = None
-    tolerance: Annotated[float, Field(ge=0)] | None = None
-
-    population: Annotated[int, Field(ge=1, le=10**6)] | None = None
-    elites: Annotated[int, Field(ge=0)] | None = None
-    selection: Part = Field(default_factory=Part)
-    crossover: Variation = Field(default_factory=Variation)
-    mutation: Mutation = Field(default_factory=Mutation)
-    local_search: bool | str | None = None
-    survival: str | None = None
-    stall: Count | None = None
-    restart: bool | None = None
-
-    moves: Part = Field(default_factory=Part)
-    schedule: Part = Field(default_factory=Part)
-    hot: Positive | None = None
-    cold: Positive | None = None
-    ladder: Ladder = Field(default_factory=Ladder)
-    replicas: Annotated[int, Field(ge=1, le=1024)] | None = None
-    swap_interval: Count | None = None
-
-
-class Group(Method):
-    """Islands that share a method."""
-
-    islands: Islands | None = None
-    epoch: Count | None = None
-
-
-class Settled(Group):
-    """A group as its islands read it: what its method does not use has a neutral value, and not None."""
-
-    name: Literal["ga", "annealing", "tempering"] = "ga"
-    islands: int = 1
-    epoch: int = 1
-    adapt: bool = True
-    tolerance: float = 0.0
-    population: int = 0
-    elites: int = 0
-    survival: str = ""
-    stall: int = 0
-    replicas: int = 1
-
-
-class Algorithm(Method):
-    groups: Annotated[list[Group], Field(min_length=1)] | None = None
+    model_config = ConfigDict(extra="allow")
+    name: str | None = None
+    groups: Annotated[list[dict[str, Any]], Field(min_length=1)] | None = None
     polish: bool | None = None
 
 
@@ -174,7 +119,7 @@ class ProblemSettings(Section):
     """Any other key belongs to the chosen kind, which checks it."""
 
     model_config = ConfigDict(extra="allow")
-    kind: Literal["tsp", "image", "features", "function", "maxcut", "custom"] = "tsp"
+    kind: str = DEFAULT_PROBLEM
     optimum: float | str | None = None
     on_error: Literal["stop", "skip"] | None = None
     timeout: Positive | None = None
@@ -198,29 +143,22 @@ class Config(Section):
     pictures: bool | None = None
     output: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)] | None = None
 
-    @property
-    def search_share(self) -> float:
-        """How much of a budget goes to the islands, and not to the polish."""
-        return 1 - POLISH_RESERVE if self.algorithm.polish else 1.0
-
-    def groups(self) -> list[Group]:
-        own = {key: value for key, value in self.algorithm.given().items() if key in Method.model_fields}
-        return self.algorithm.groups or [Group(**own, islands=self.islands, epoch=self.epoch)]
-
 
 def _hint(key: str, section: type[Section]) -> str:
     """A key in the wrong section is as common as a mistyped one."""
     if section is Config and key in ("path", "source", "params", "optimum"):
         return f"Did you mean problem.{key}?"
     if section is Config:
+        if key in ("population", "selection", "crossover", "mutation", "elites", "moves", "schedule", "replicas"):
+            return f"Did you mean algorithm.{key}?"
         for name in ("stop", "algorithm", "cluster", "migration"):
-            if hasattr(getattr(Config(), name), key):
+            if key in type(getattr(Config(), name)).model_fields:
                 return f"Did you mean {name}.{key}?"
     return suggestion(key, section.model_fields)
 
 
 @contextmanager
-def _explained(prefix: str = "") -> Iterator[None]:
+def explained(prefix: str = "") -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
@@ -232,16 +170,19 @@ def _explained(prefix: str = "") -> Iterator[None]:
         message = first["msg"].removeprefix("Value error, ")
         if first["type"] == "unknown_key":
             key, hint = first["ctx"]["key"], first["ctx"]["hint"]
-            raise InputError(f"There is no setting {'.'.join([*path, key])}. {hint}") from None
+            raise InputError(f"There is no setting {'.'.join(filter(None, [prefix, *path, key]))}. {hint}") from None
         if first["type"] == "model_type":
             message = "is a section: set one of its keys"
         key = ".".join(filter(None, [prefix, *path]))
         raise InputError(f"{key}={first['input']!r}: {message.removeprefix('Input ')}.") from None
 
 
-def validate(tree: Tree) -> Config:
-    with _explained():
+def check_sections(tree: Tree) -> Config:
+    """Everything but the keys that belong to a problem or a method, which are slow to import."""
+    with explained():
         config = Config.model_validate(tree)
+    if config.problem.kind not in PROBLEMS:
+        raise InputError(f"problem.kind={config.problem.kind}: {suggestion(config.problem.kind, PROBLEMS)}")
     for section, keys, names in (
         ("cluster", ("address",), ("remote",)),
         ("cluster", ("workers", "resources"), ("local", "remote")),
@@ -260,7 +201,7 @@ def validate(tree: Tree) -> Config:
 
 def checked(key: str, value: Any, annotation: Any) -> Any:
     """A value for a parameter of a problem or a part, within the type and range that it declares."""
-    with _explained(key):
+    with explained(key):
         return _adapter(annotation).validate_python(value)
 
 

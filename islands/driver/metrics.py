@@ -3,10 +3,11 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import ClassVar
 
-from ..config.plan import Plan
-from ..kinds.messages import Report
-from ..operators.state import Stateful
+from ..methods.messages import Report
+from ..operators.runtime.state import Stateful
+from ..planning.plan import Plan
 from .exchange import in_group
 
 SHOWN_ISLANDS = 32
@@ -15,12 +16,12 @@ SHOWN_ISLANDS = 32
 class Metrics(Stateful):
     """Rates cover the time since the last row."""
 
-    saved = ("totals",)
+    stored: ClassVar = {"totals": "totals"}
 
     def __init__(self, plan: Plan) -> None:
         self.sign, self.migrates = plan.problem.sign, plan.config.migration.topology != "none"
-        self.group_of = [member.group_number for member in plan.members()]
-        self.totals: list[dict[str, list[float]]] = [{} for _ in plan.groups()]
+        self.group_of = [spec.group_number for spec in plan.specs[: plan.islands]]
+        self.totals: list[dict[str, list[float]]] = [{} for _ in plan.groups]
 
     def row(self, reports: Sequence[Report]) -> dict[str, float]:
         row: dict[str, float] = {}

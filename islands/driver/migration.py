@@ -3,12 +3,12 @@
 import heapq
 from collections.abc import Sequence
 
-from ..config.plan import Plan
-from ..kinds.messages import Report, Solution
-from ..operators.compiling import Array
-from ..operators.errors import InputError, IslandsError, users_traceback
-from ..operators.operator_state import OperatorState
-from ..operators.parts import instantiate
+from ..methods.messages import Report, Solution
+from ..operators.runtime.compiling import Array
+from ..operators.runtime.errors import InputError, IslandsError, users_traceback
+from ..operators.runtime.operator_state import OperatorState
+from ..operators.runtime.parts import instantiate
+from ..planning.plan import Plan
 
 
 class Migrator:

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..kinds.evaluator import Evaluation, Rescored
-from ..kinds.failures import Causes, combined
-from ..kinds.messages import Solution
-from ..operators.compiling import Array
-from ..operators.state import State
+from ..evaluation.evaluator import Evaluation, Rescored
+from ..evaluation.failures import Causes, combined
+from ..methods.messages import NO_SOLUTION, Solution
+from ..operators.runtime.compiling import Array
+from ..operators.runtime.state import State, Stateful
 from ..problems.base import Problem
+from .progress import Costs
 
 MOST_REPEATS, MOST_CANDIDATES = 400, 16
 CHECK_REPEATS = 8
@@ -31,23 +33,30 @@ def reserve(problem: Problem, evaluations: int) -> int:
 
 
 @dataclass
-class Recount:
-    best: Solution
+class Recount(Costs, Stateful):
+    best: Solution = NO_SOLUTION
     repeats: int = 0  # the fresh values that its score rests on
     error: float | None = None  # the standard error of their mean, under noise
-    searched: tuple[float, float] | None = None  # the violation and energy that the search saw, if they did not repeat
-    evaluations: int = 0
-    nans: int = 0
-    failures: int = 0
-    causes: Causes = field(default_factory=dict)
-    seconds: float = 0.0
+    searched: Solution | None = None  # as the search saw it, if that did not repeat
+
+    stored: ClassVar = {
+        "evaluations": "evaluations",
+        "seconds": "seconds",
+        "nans": "nans",
+        "failures": "failures",
+        "causes": "causes",
+        "repeats": "repeats",
+        "standard_error": "error",
+    }
 
     def save(self) -> State:
-        return vars(self) | {"best": list(self.best)}
+        return super().save() | {"best": self.best.save(), "searched": self.searched and self.searched.save()}
 
     @classmethod
     def restored(cls, state: State) -> "Recount":
-        return replace(cls(**state), best=Solution(*state["best"]))
+        searched = state["searched"] and Solution.restored(state["searched"])
+        (recount := cls(best=Solution.restored(state["best"]), searched=searched)).restore(state)
+        return recount
 
 
 class Recounter:
@@ -71,10 +80,11 @@ class Recounter:
     def once(self, best: Solution) -> Recount:
         fresh = self.scores([best])[0, 0]
         if np.isnan(fresh).any():
-            return self._counted(Recount(best))
+            return self._counted(Recount(best=best))
         if self.agree(fresh, best.rank):
-            return self._counted(Recount(best, 1))
-        return self._counted(Recount(Solution(*fresh.tolist(), best.genes), 1, searched=best.rank))  # type: ignore[call-arg]
+            return self._counted(Recount(best=best, repeats=1))
+        violation, energy = fresh.tolist()
+        return self._counted(Recount(best=Solution(best.genes, energy, violation), repeats=1, searched=best))
 
     def by_repeats(self, candidates: list[Solution], allowance: int) -> Recount:
         """Half of the repeats choose, by successive halving.
@@ -93,9 +103,9 @@ class Recounter:
         winner = candidates[alive[0]]
         fresh = _usable(self.scores([winner], allowance - len(self.log))[0])
         if not len(fresh):
-            return self._counted(Recount(candidates[0]))
+            return self._counted(Recount(best=candidates[0]))
         error = float(fresh[:, 1].std(ddof=1) / len(fresh) ** 0.5) if len(fresh) > 1 else None
-        return self._counted(Recount(Solution(*_mean(fresh), winner.genes), len(fresh), error))
+        return self._counted(Recount(best=Solution(winner.genes, *_mean(fresh)[::-1]), repeats=len(fresh), error=error))
 
     def _counted(self, recount: Recount) -> Recount:
         statuses = [evaluation.status for evaluation in self.log]

@@ -1,245 +1,141 @@
-"""The driver's loop: advance all islands, exchange, record, test the stop rules."""
+"""The driver's loop: advance the islands, and end each round when they have all finished it."""
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Protocol
+from collections.abc import Sequence
+from dataclasses import replace
 
-from ..config.plan import Plan
-from ..kinds.evaluator import Evaluation, Rescored
-from ..kinds.failures import Causes, combined, listed
-from ..kinds.host import Answer, Host, Slice, island_count
-from ..kinds.messages import NO_SOLUTION, Order, Report, Solution
-from ..operators.compiling import Array, clock
-from ..operators.errors import ObjectiveError
-from ..operators.state import State
-from ..record.thinning import is_kept
-from .exchange import Exchange
-from .metrics import Metrics
-from .recount import Recount
-from .stopping import StopRules, gap
+from ..evaluation.evaluator import Rescored
+from ..evaluation.failures import combined
+from ..methods.messages import EpochStart, Report, Solution
+from ..operators.runtime.clock import clock
+from ..operators.runtime.compiling import Array
+from ..operators.runtime.state import State
+from ..planning.plan import Plan
+from .island_set import IslandSet, LocalIslands, Slice
+from .progress import Costs, Progress, Update, history_row, no_number
+from .rounds import Epochs, Refinement, Round
+from .stopping import StopRules
 
 HOPELESS = 10_000  # evaluations without one number
-
-
-class Crew(Protocol):
-    """All of a run's islands, wherever they are."""
-
-    def advance(self, work: Slice) -> Answer: ...
-    def save(self, orders: Mapping[int, Order]) -> dict[int, State]: ...
-    def restore(self, states: Mapping[int, State]) -> None: ...
-    def leaders(self, count: int) -> dict[int, list[Solution]]: ...
-    def rescore(self, rows: Array) -> Rescored: ...
-    def close(self) -> None: ...
-
-
-@dataclass
-class Standing:
-    """Where a search stands."""
-
-    best: Solution = NO_SOLUTION
-    evaluations: int = 0
-    epochs: int = 0
-    seconds: float = 0.0
-    nans: int = 0
-    failures: int = 0
-    stopped_by: str | None = None
-    causes: Causes = field(default_factory=dict)  # of the failures
-
-    def save(self) -> State:
-        return vars(self) | {"best": list(self.best)}
-
-    @classmethod
-    def restored(cls, state: State) -> "Standing":
-        return replace(cls(**state), best=Solution(*state["best"]))
-
-    def with_costs(self, recount: Recount) -> "Standing":
-        return replace(
-            self,
-            **{
-                name: getattr(self, name) + getattr(recount, name)
-                for name in ("evaluations", "nans", "failures", "seconds")
-            },
-            causes=combined([self.causes, recount.causes]),
-        )
-
-
-@dataclass
-class Update:
-    standing: Standing
-    rows: list[dict[str, float]] = field(default_factory=list)
-    log: list[Evaluation] = field(default_factory=list)
-    error: BaseException | None = None
-    interrupted: bool = False
 
 
 class Search:
     """`before` is the work that led up to it: preparing the instance, and any pilot run."""
 
-    def __init__(self, plan: Plan, before: Standing, crew: Crew | None = None) -> None:
-        self.plan, self.crew = plan, crew or Host(plan)
-        self.exchange, self.metrics, self.rules = Exchange(plan), Metrics(plan), StopRules(plan)
-        self.islands = plan.islands
+    def __init__(self, plan: Plan, before: Progress, islands: IslandSet | None = None) -> None:
+        self.plan, self.islands, self.rules = plan, islands or LocalIslands(plan), StopRules(plan)
+        self.epochs = Epochs(plan, self.rules)
+        self.refinements = [Refinement(index, self.rules) for index in range(plan.islands, len(plan.specs))]
+        self.rounds: list[Round] = [self.epochs, *self.refinements]
+        self.round = self.rounds[0]
         self.before = replace(before, stopped_by=None, epochs=0)
-        self.standing = replace(self.before)
-        # Ties must not depend on where slices end, so only the end of an epoch decides this best.
+        self.progress = replace(self.before)
+        # Ties must not depend on where slices end, so only the end of a round decides this best.
         self.best = before.best
-        self.epoch, self.counts = 0, [0] * island_count(plan)  # evaluations as the epoch began
-        self.polishing = False
-        self.polish_from = self.polished_at = -1  # the total of evaluations when the polish began, and ended
-        self.orders = dict(enumerate(self.exchange.first_orders()))
+        self.counts = [0] * len(plan.specs)  # each island's evaluations as the round began
         self.ticked: float | None = None
 
     def advance(self, seconds: float) -> Update:
         """Search for about that long, but for at least one slice."""
-        update, standing = Update(self.standing), self.standing
-        self.ticked = self.ticked or clock()
-        until = standing.seconds + seconds
-        while not (standing.stopped_by or update.error or update.interrupted):
-            left = min(seconds, self.rules.seconds(self.polishing, standing.evaluations) - standing.seconds)
-            answer = self.crew.advance(
-                Slice(self._take_orders(), self._limits(), self.rules.target, self.best.rank, left)
-            )
-            reports = [answer.reports[index] for index in range(len(self.counts))]
-            self._absorb(answer, reports, update)
+        update, progress = Update(self.progress), self.progress
+        self.ticked, until = self.ticked or clock(), progress.seconds + seconds
+        while not (progress.stopped_by or update.error or update.interrupted):
+            reports = self._run_slice(min(seconds, self._seconds_left()), update)
             if all(report.finished for report in reports):
-                self._end_epoch(reports, update)
-            elif standing.seconds >= self.rules.seconds(self.polishing, standing.evaluations) and standing.evaluations:
-                self._conclude("seconds", update)
-            if standing.seconds >= until:
+                self._end_round(reports, update)
+            elif self._seconds_left() <= 0 and progress.evaluations:
+                self._go_on("seconds", update)
+            if progress.seconds >= until:
                 break
-        return replace(update, standing=replace(standing))
+        return replace(update, progress=replace(progress))
 
-    def _take_orders(self) -> dict[int, Order]:
-        orders, self.orders = self.orders, {}
-        return orders
-
-    def _limits(self) -> list[int]:
-        spent = self.before.evaluations + sum(self.counts)
-        if self.polishing:
-            return [0] * self.islands + [self.counts[-1] + self.rules.evaluations(True) - self.polish_from]
-        return self.rules.deal(self.counts[: self.islands], spent) + [0] * (len(self.counts) - self.islands)
-
-    def _absorb(self, answer: Answer, reports: Sequence[Report], update: Update) -> None:
-        standing, before, now = self.standing, self.before, clock()
-        elsewhere = 0.0 if isinstance(self.crew, Host) else answer.compile_seconds  # `clock` omits this process's
-        standing.seconds += max(0.0, now - (self.ticked or now) - elsewhere)
-        self.ticked = now
-        standing.evaluations = before.evaluations + sum(report.evaluations for report in reports)
-        standing.nans = before.nans + sum(report.nans for report in reports)
-        standing.failures = before.failures + sum(report.failures for report in reports)
-        standing.best = min([self.best, *(report.best for report in reports)], key=lambda solution: solution.rank)
+    def _run_slice(self, seconds: float, update: Update) -> list[Report]:
+        limits = self.round.limits(self.counts, self.before.evaluations)
+        answer = self.islands.advance(Slice(self._take_starts(), limits, self.rules.target, self.best.rank, seconds))
+        reports = [answer.reports[index] for index in range(len(self.counts))]
+        self._count(reports, answer.compile_seconds)
         update.log += [evaluation for report in reports for evaluation in report.log]
         update.error, update.interrupted = answer.error, answer.interrupted
-        if standing.failures:
-            standing.causes = combined([before.causes, *(report.causes for report in reports)])
+        return reports
 
-    def _end_epoch(self, reports: Sequence[Report], update: Update) -> None:
-        standing, improved = self.standing, self.standing.best.rank < self.best.rank
-        self.best = standing.best
-        if self.polishing:
-            self.polishing, self.polished_at = False, standing.evaluations
-            self.counts[-1] = reports[-1].evaluations
-            update.rows.append(self._row())
+    def _end_round(self, reports: Sequence[Report], update: Update) -> None:
+        progress, improved = self.progress, self.progress.best.rank < self.best.rank
+        self.best, self.counts = progress.best, [report.evaluations for report in reports]
+        if (metrics := self.round.finish(reports, progress, improved)) is not None:
+            update.rows.append(history_row(self.plan, progress) | metrics)
+        self.round = self.epochs
+        if self.best.genes is None and progress.nans + progress.failures >= HOPELESS:
+            update.error = no_number(progress, self.plan.problem.constrained)
         else:
-            self.counts = [report.evaluations for report in reports]
-            islands = reports[: self.islands]
-            self.rules.observe(self.epoch, self.best, standing.evaluations, islands)
-            self.orders = dict(enumerate(self.exchange.orders_after(self.epoch, islands, self.rules.is_stuck(islands))))
-            standing.epochs, self.epoch = self.epoch, self.epoch + 1
-            if improved or is_kept(standing.epochs) or self._reason():
-                update.rows.append(self._row() | self.metrics.row(islands) | self.exchange.levels())
-        if self.best.genes is None and standing.nans + standing.failures >= HOPELESS:
-            update.error = no_number(standing, self.plan.problem.constrained)
-        elif reason := self._reason():
-            self._conclude(reason, update)
-        elif self._worth_an_early_polish():
-            self._start_polish()
+            self._go_on(self.rules.reason(progress), update)
 
-    def _worth_an_early_polish(self) -> bool:
-        """With a target, a polish may end the run: try one after epochs 0, 1, 2, 4 ..., with at most half the work."""
-        has_target, is_due = len(self.rules.targets) > 1, self.standing.epochs.bit_count() <= 1
-        return has_target and is_due and self.counts[-1] <= sum(self.counts[:-1]) and self._can_polish()
+    def _go_on(self, reason_to_stop: str | None, update: Update) -> None:
+        """To a refinement if one is due, and else to the next epoch or the end."""
+        progress = self.progress
+        due = [own for own in self.refinements if own.is_due(progress, self.counts, bool(reason_to_stop))]
+        if due and self.round is self.epochs:
+            self.round = due[0]
+            due[0].begin(progress, self.epochs.exchange.penalty)
+        elif reason_to_stop:
+            if not update.rows or update.rows[-1]["evaluations"] != progress.evaluations:
+                update.rows.append(history_row(self.plan, progress))
+            progress.stopped_by = reason_to_stop
 
-    def _can_polish(self) -> bool:
-        standing = self.standing
-        is_new = not self.polishing and self.polished_at != standing.evaluations and standing.best.genes is not None
-        return bool(self.plan.config.algorithm.polish) and is_new and not self.rules.reached(standing.best)
+    def _seconds_left(self) -> float:
+        return self.rules.seconds(self.round.uses_reserve, self.progress.evaluations) - self.progress.seconds
 
-    def _start_polish(self) -> None:
-        self.polishing, self.polish_from = True, self.standing.evaluations
-        self.orders[self.islands] = Order(self.epoch, self.exchange.penalty, [self.standing.best])
+    def _take_starts(self) -> dict[int, EpochStart]:
+        return {index: start for own in self.rounds for index, start in own.take_starts().items()}
 
-    def _reason(self) -> str | None:
-        standing = self.standing
-        return self.rules.reason(standing.epochs, standing.best, standing.evaluations, standing.seconds)
-
-    def _conclude(self, reason: str, update: Update) -> None:
-        """Stop, after the polish if one is due."""
-        standing = self.standing
-        if self._can_polish():
-            self._start_polish()
-            return
-        if not update.rows or update.rows[-1]["evaluations"] != standing.evaluations:
-            update.rows.append(self._row())
-        standing.stopped_by = reason
-
-    def _row(self) -> dict[str, float]:
-        return history_row(self.plan, self.standing)
+    def _count(self, reports: Sequence[Report], compile_seconds: float) -> None:
+        progress, before, now = self.progress, self.before, clock()
+        progress.seconds += max(0.0, now - (self.ticked or now) - compile_seconds)
+        self.ticked = now
+        progress.evaluations = before.evaluations + sum(report.evaluations for report in reports)
+        progress.nans = before.nans + sum(report.nans for report in reports)
+        progress.failures = before.failures + sum(report.failures for report in reports)
+        progress.best = min([self.best, *(report.best for report in reports)], key=lambda solution: solution.rank)
+        if progress.failures:
+            progress.causes = combined([before.causes, *(report.causes for report in reports)])
 
     def save(self) -> State:
-        states = self.crew.save(self._take_orders())
-        parts = {name: getattr(self, name).save() for name in _PARTS}
-        standings = {"before": self.before.save(), "standing": self.standing.save()}
-        plain = {name: getattr(self, name) for name in _PLAIN} | {"counts": list(self.counts), "best": list(self.best)}
-        return parts | standings | plain | {"islands": [states[index] for index in range(len(states))]}
+        islands = self.islands.save(self._take_starts())
+        return {
+            "islands": [islands[index] for index in range(len(islands))],
+            "rounds": [own.save() for own in self.rounds],
+            "round": self.rounds.index(self.round),
+            "rules": self.rules.save(),
+            "before": self.before.save(),
+            "progress": self.progress.save(),
+            "best": self.best.save(),
+            "counts": list(self.counts),
+        }
 
-    def restore(self, state: State, spent: Recount | None = None) -> Standing:
+    def restore(self, state: State, spent: Costs | None = None) -> Progress:
         """`spent` is the final scoring of an earlier budget, which a larger budget must pay for too."""
-        self.crew.restore(dict(enumerate(state["islands"])))
-        for name in _PARTS:
-            getattr(self, name).restore(state[name])
-        for name in _PLAIN:
-            setattr(self, name, state[name])
-        self.before, self.standing = Standing.restored(state["before"]), Standing.restored(state["standing"])
-        self.best, self.counts, self.orders = Solution(*state["best"]), list(state["counts"]), {}
-        if self.standing.stopped_by:  # a larger budget lets it go on
-            self.standing.stopped_by = self._reason()
-        if spent and not self.standing.stopped_by:
-            self.before, self.standing = self.before.with_costs(spent), self.standing.with_costs(spent)
-        return replace(self.standing)
+        self.islands.restore(dict(enumerate(state["islands"])))
+        for own, saved in zip(self.rounds, state["rounds"], strict=True):
+            own.restore(saved)
+        self._take_starts()  # the islands had carried theirs out
+        self.rules.restore(state["rules"])
+        self.round, self.counts = self.rounds[state["round"]], list(state["counts"])
+        self.before, self.progress = Progress.restored(state["before"]), Progress.restored(state["progress"])
+        self.best = Solution.restored(state["best"])
+        if self.progress.stopped_by:  # a larger budget lets it go on
+            self.progress.stopped_by = self.rules.reason(self.progress)
+        if spent and not self.progress.stopped_by:
+            self.before, self.progress = self.before.with_costs(spent), self.progress.with_costs(spent)
+        return replace(self.progress)
 
     def leaders(self, count: int) -> list[Solution]:
         """The best so far, and then the islands' present leaders in turn, each once."""
-        ranked = itertools.zip_longest(*(own for _, own in sorted(self.crew.leaders(count).items())))
-        scored = [own for own in (self.standing.best, *itertools.chain(*ranked)) if own and own.energy < math.inf]
+        ranked = itertools.zip_longest(*(own for _, own in sorted(self.islands.leaders(count).items())))
+        scored = [own for own in (self.progress.best, *itertools.chain(*ranked)) if own and own.energy < math.inf]
         return list({solution.genes.tobytes(): solution for solution in scored}.values())[:count]
 
     def rescore(self, rows: Array) -> Rescored:
-        return self.crew.rescore(rows)
+        return self.islands.rescore(rows)
 
     def close(self) -> None:
-        self.crew.close()
-
-
-_PARTS = ("exchange", "metrics", "rules")
-_PLAIN = ("epoch", "polishing", "polished_at", "polish_from")
-
-
-def history_row(plan: Plan, standing: Standing) -> dict[str, float]:
-    problem, optimum, (violation, energy, genes) = plan.problem, plan.config.problem.optimum, standing.best
-    value = math.nan if genes is None else problem.value(energy, genes)
-    row = {"epoch": standing.epochs, "evaluations": standing.evaluations, "seconds": standing.seconds, "best": value}
-    if isinstance(optimum, float):
-        row["gap"] = gap(value, optimum, problem.sign)
-    return row | ({"violation": violation} if problem.constrained else {})
-
-
-def no_number(standing: Standing, constrained: bool) -> ObjectiveError:
-    culprit = "The objective or a constraint" if constrained else "The objective"
-    return ObjectiveError(
-        f"{culprit} gave no usable number in {standing.evaluations:,} evaluations: {standing.nans:,} were NaN, "
-        f"{standing.failures:,} failed, and any others were infinite."
-        + "".join(f"\n{line}" for line in listed(standing.causes))
-    )
+        self.islands.close()

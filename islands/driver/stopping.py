@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from typing import ClassVar
 
-from ..config.plan import Plan
-from ..kinds.messages import Report, Solution
-from ..operators.state import Stateful
+from ..methods.messages import Report, Solution
+from ..operators.runtime.state import Stateful
+from ..planning.plan import Plan
+from ..planning.resolve import search_share
+from .progress import Progress
 from .recount import reserve
 
 UNLIMITED = 2**62
@@ -14,17 +17,19 @@ IDLE_SWEEPS = 50
 VISITS_PER_SOLUTION = 200
 
 
-def gap(value: float, optimum: float, sign: float) -> float:
-    """How much worse than the optimum, relative to it; absolute where it is zero."""
-    return sign * (value - optimum) / (abs(optimum) or 1.0)
-
-
 class StopRules(Stateful):
-    saved = ("mark", "marked_epoch", "counted", "busy_proposals", "exhausted", "settled")
+    stored: ClassVar = {
+        "last_gain": "mark",
+        "last_gain_epoch": "marked_epoch",
+        "evaluations": "counted",
+        "proposals": "busy_proposals",
+        "exhausted": "exhausted",
+        "converged": "settled",
+    }
 
     def __init__(self, plan: Plan) -> None:
         self.stop, self.problem = plan.config.stop, plan.problem
-        self.share, self.islands, self.reserves = plan.config.search_share, plan.islands, not plan.is_pilot
+        self.share, self.islands, self.reserves = search_share(plan.config), plan.islands, not plan.is_pilot
         sign, optimum = plan.problem.sign, plan.config.problem.optimum
         self.targets = {"converged": self.problem.floor}
         if self.stop.gap is not None and isinstance(optimum, float):
@@ -36,21 +41,25 @@ class StopRules(Stateful):
         self.exhausted = self.settled = False
 
     @property
+    def has_target(self) -> bool:
+        return len(self.targets) > 1
+
+    @property
     def target(self) -> float:
         """The energy at which an island need not go on."""
         return max(self.targets.values())
 
-    def seconds(self, polishing: bool, evaluations: int) -> float:
+    def seconds(self, refining: bool, evaluations: int) -> float:
         """The time limit, less what the final scoring will take at the pace of the evaluations so far."""
-        limit = (self.stop.seconds or math.inf) * (1 if polishing else self.share)
+        limit = (self.stop.seconds or math.inf) * (1 if refining else self.share)
         each = max(10, evaluations // self.islands)
         return limit * (1 - reserve(self.problem, each) / each) if self.reserves else limit
 
-    def evaluations(self, polishing: bool) -> int:
+    def evaluations(self, refining: bool) -> int:
         if not (budget := self.stop.evaluations):
             return UNLIMITED
         budget -= reserve(self.problem, budget) * self.reserves
-        return budget if polishing else math.ceil(budget * self.share)
+        return budget if refining else math.ceil(budget * self.share)
 
     def is_stuck(self, reports: Sequence[Report]) -> bool:
         """Whether many sweeps have passed since any island met a solution that it did not know."""
@@ -77,8 +86,9 @@ class StopRules(Stateful):
         met = [name for name, energy in self.targets.items() if best.violation == 0 and best.energy <= energy]
         return met[-1] if met else None
 
-    def reason(self, epoch: int, best: Solution, evaluations: int, seconds: float) -> str | None:
-        stop = self.stop
+    def reason(self, progress: Progress) -> str | None:
+        stop, epoch, best = self.stop, progress.epochs, progress.best
+        evaluations, seconds = progress.evaluations, progress.seconds
         if best.genes is None and evaluations >= self.evaluations(False):  # there is nothing to score again
             self.reserves = False
         met = {

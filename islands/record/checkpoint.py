@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from ..operators.errors import InputError
-from ..operators.state import State
+from ..operators.runtime.state import State
 from .files import CHECKPOINT, FORMAT, PREVIOUS_CHECKPOINT, write_atomically
+from .migrations.formats import upgraded
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, OSError, NotImplementedError, RuntimeError)
 
@@ -68,14 +68,8 @@ def read_checkpoint(folder: Path) -> tuple[State | None, list[str]]:
             except _DAMAGE:
                 damaged.append(path.name)
                 continue
-            check_format(content, path)
-            return content["state"], damaged
+            return upgraded("checkpoint", content, path)["state"], damaged
     return None, damaged
-
-
-def check_format(content: dict[str, Any], path: Path) -> None:
-    if content["format"] > FORMAT:
-        raise InputError(f"{path} has format {content['format']}, from a newer release; this one reads up to {FORMAT}.")
 
 
 def _read(path: Path) -> Any:

@@ -12,8 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from ..operators.compiling import Array
-from ..problems.base import Outcome, Problem
+from ..operators.runtime.compiling import Array
+from ..problems.base import Problem
+from ..problems.output import Outcome
 from .files import CONVERGENCE_PICTURE, SOLUTION_PICTURE
 
 MOST_LABELS = 8
@@ -23,7 +24,8 @@ FEW_POINTS = 12  # up to these, each is marked, since a line alone may not show
 
 def draw_pictures(folder: Path, problem: Problem, outcome: Outcome) -> None:
     figure = Figure(figsize=(7.5, 7))
-    problem.draw(figure, outcome)
+    problem.output.draw(figure, outcome)
+    figure.suptitle(problem.output.title(outcome), parse_math=False)
     save(figure, folder / SOLUTION_PICTURE)
     save(_convergence(problem, outcome), folder / CONVERGENCE_PICTURE)
 
@@ -48,7 +50,7 @@ def _convergence(problem: Problem, outcome: Outcome) -> Figure:
     bottom.set(xlabel=unit, ylabel="rates")
     bottom.locator_params("x", integer=True, min_n_ticks=1)
     bottom.xaxis.set_major_formatter(EngFormatter(sep=" "))
-    problem.title(figure, outcome)
+    figure.suptitle(problem.output.title(outcome), parse_math=False)
     return figure
 
 

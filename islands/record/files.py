@@ -6,9 +6,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..operators.plain import plain
+from ..operators.runtime.plain import plain
 
-FORMAT = 1
+FORMAT = 2  # of checkpoints, run.json and sweep.json
+RESULT_FORMAT = 1
 
 CONFIG, MANIFEST, RESULT, MIRROR = "config.yaml", "run.json", "result.json", "mlflow.json"
 HISTORY, EVALUATIONS = "history.csv", "evaluations.csv"
@@ -17,14 +18,6 @@ CONVERGENCE_PICTURE, SOLUTION_PICTURE = "convergence.png", "solution.png"
 SOLUTIONS = ("solution.tour", "solution.csv", "baselines.csv", "restored.png")
 ARTIFACTS = (CONFIG, MANIFEST, RESULT, HISTORY, EVALUATIONS, CONVERGENCE_PICTURE, SOLUTION_PICTURE, *SOLUTIONS)
 SWEEP, MIRROR_LOCK = "sweep.json", ".mlflow.lock"
-
-# The settings that a resumed run may change. Files may move, as long as they hold the same.
-CHANGEABLE: tuple[str, ...] = ("stop", "cluster", "tracking", "checkpoint", "pictures")
-CHANGEABLE += ("problem.on_error", "problem.timeout", "problem.path", "problem.source")
-
-
-def is_changeable(key: str) -> bool:
-    return key in CHANGEABLE or key.partition(".")[0] in CHANGEABLE
 
 
 def file_name(text: str) -> str:

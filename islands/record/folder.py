@@ -9,14 +9,14 @@ import uuid
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, cast
 
 import yaml
 
-from .. import __version__
-from ..config.plan import Plan
-from ..config.tree import Tree
-from ..operators.errors import InputError
+from islands import __version__
+
+from ..operators.runtime.errors import InputError
+from ..planning.plan import Plan
 from .files import (
     ARTIFACTS,
     CHECKPOINT,
@@ -28,6 +28,7 @@ from .files import (
     write_atomically,
     write_json,
 )
+from .manifest import Manifest
 from .reading import HELD, LOCK
 
 _TAKING = threading.Lock()
@@ -43,7 +44,7 @@ class Folder:
                 raise InputError(f"{path} is in use by another run.")
             self.lock = _locked(self.path)
             HELD[self.path] = self
-        self.manifest: dict[str, Any] = {}
+        self.manifest: Manifest = {}
         self.before: dict[str, bytes] = {}  # the files that a resume has rewritten
         clear_partial_files(self.path)
 
@@ -52,22 +53,23 @@ class Folder:
         if HELD.get(self.path) is self:
             del HELD[self.path]
 
-    def start(self, plan: Plan, labels: Tree) -> None:
+    def start(self, plan: Plan, labels: Manifest) -> None:
         """`labels` are the run's name, its sweep, and the settings that the user chose."""
-        self.manifest = {
-            "format": FORMAT,
-            "id": uuid.uuid4().hex,
-            "started": time.time(),
-            **plan.identity(),
-            "versions": _versions(),
-            "given": plan.saved(plan.given),
-            "planned": False,
-            "status": "running",
-            "events": [],
-            **labels,
-        }
-        self.update()  # first, since a run can be resumed from this file alone
-        self.write_config(plan)
+        self.update(
+            **{
+                "format": FORMAT,
+                "id": uuid.uuid4().hex,
+                "started": time.time(),
+                **plan.identity(),
+                "versions": _versions(),
+                "given": plan.saved(plan.given),
+                "planned": False,
+                "status": "running",
+                "events": [],
+                **labels,
+            }
+        )
+        self.write_config(plan)  # second, since a run can be resumed from the manifest alone
 
     def reopen(self, plan: Plan, **changes: Any) -> None:
         self.before = {
@@ -84,7 +86,7 @@ class Folder:
         write_atomically(self.path / CONFIG, config_text(plan).encode())
 
     def update(self, **changes: Any) -> None:
-        self.manifest |= changes
+        self.manifest |= cast(Manifest, changes)
         write_json(self.path / MANIFEST, self.manifest)
 
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..operators.compiling import Array
-from ..problems.text import write_rows
+from ..operators.runtime.compiling import Array
+from ..problems.files.text import write_rows
 
 
 class Journal:

@@ -8,9 +8,10 @@ from weakref import WeakValueDictionary
 import yaml
 
 from ..config.tree import Tree
-from ..operators.errors import InputError
-from .checkpoint import check_format
+from ..operators.runtime.errors import InputError
 from .files import CONFIG, MANIFEST, SWEEP, read_json
+from .manifest import Manifest
+from .migrations.formats import upgraded
 from .moving import with_moved_files
 
 LOCK = ".lock"
@@ -18,7 +19,7 @@ LOCK = ".lock"
 HELD: WeakValueDictionary[Path, Any] = WeakValueDictionary()
 
 
-def status_of(manifest: Tree, path: Path) -> str:
+def status_of(manifest: Manifest, path: Path) -> str:
     """The manifest's, except that a run which no process holds was killed before it could say so."""
     if manifest["status"] != "running" or path.resolve() in HELD:
         return manifest["status"]
@@ -33,7 +34,7 @@ def status_of(manifest: Tree, path: Path) -> str:
     return "interrupted" if ended == "running" else ended
 
 
-def read_manifest(path: Path) -> dict[str, Any]:
+def read_manifest(path: Path) -> Manifest:
     if not (path / MANIFEST).is_file():
         inside = max((found.parent for name in (MANIFEST, SWEEP) for found in path.glob(f"*/{name}")), default=None)
         raise InputError(
@@ -43,8 +44,7 @@ def read_manifest(path: Path) -> dict[str, Any]:
         manifest = read_json(path / MANIFEST)
     except ValueError:
         raise InputError(f"{path / MANIFEST} is damaged.") from None
-    check_format(manifest, path / MANIFEST)
-    return manifest
+    return upgraded("manifest", manifest, path / MANIFEST)
 
 
 def stored_settings(path: Path) -> Tree:

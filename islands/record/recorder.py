@@ -6,18 +6,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from ..config.plan import Plan
 from ..credentials import redact_message
+from ..driver.progress import Progress, Update, gap
 from ..driver.recount import Recount
-from ..driver.search import Standing, Update
-from ..driver.stopping import gap
-from ..kinds.evaluator import Evaluation
-from ..kinds.failures import commonest_first, listed
+from ..evaluation.evaluator import Evaluation
+from ..evaluation.failures import commonest_first, listed
+from ..operators.runtime.state import State
 from ..operators.spaces import named_values
-from ..operators.state import State
-from ..problems.base import Outcome, Problem
+from ..planning.plan import Plan
+from ..problems.base import Problem
+from ..problems.output import Outcome
 from .checkpoint import write_checkpoint
-from .files import EVALUATIONS, FORMAT, HISTORY, MIRROR, RESULT, read_json, write_json
+from .files import EVALUATIONS, HISTORY, MIRROR, RESULT, RESULT_FORMAT, read_json, write_json
 from .folder import Folder
 from .journal import Journal, read_history
 from .result import Result
@@ -74,19 +74,19 @@ class Recorder:
             self.disk_is_failing = True
 
     def write_result(
-        self, plan: Plan, standing: Standing, started: float, recount: Recount | None, details: dict[str, Any]
+        self, plan: Plan, progress: Progress, started: float, recount: Recount | None, details: dict[str, Any]
     ) -> Result:
         problem, optimum = plan.problem, plan.config.problem.optimum
-        violation, energy, genes = standing.best
+        genes, energy, violation = progress.best
         value, violation = problem.value(energy, genes), violation + problem.faults(genes)
         self.flush()
         details, is_whole = (
-            problem.write(genes, self.path) | details,
-            standing.stopped_by not in ("interrupted", "error"),
+            problem.output.write(genes, self.path) | details,
+            progress.stopped_by not in ("interrupted", "error"),
         )
         if is_whole:
-            details |= problem.run_baselines(self.path)
-        notes = [*filter(None, [problem.reading]), *problem.notes, *listed(standing.causes), *_doubts(problem, recount)]
+            details |= problem.output.run_baselines(self.path)
+        notes = [*filter(None, [problem.reading]), *problem.notes, *listed(progress.causes), *_doubts(problem, recount)]
         if recount and problem.noisy:
             details["repeats"] = recount.repeats
         if violation:
@@ -99,14 +99,14 @@ class Recorder:
             gap=gap(value, optimum, problem.sign) if isinstance(optimum, float) else None,
             feasible=not violation,
             violation=violation,
-            evaluations=standing.evaluations,
-            epochs=standing.epochs,
-            nans=standing.nans,
-            failures=standing.failures,
-            stopped_by=str(standing.stopped_by),
+            evaluations=progress.evaluations,
+            epochs=progress.epochs,
+            nans=progress.nans,
+            failures=progress.failures,
+            stopped_by=str(progress.stopped_by),
             seed=plan.config.seed,
             seconds={
-                "search": standing.seconds,
+                "search": progress.seconds,
                 "total": self.folder.manifest.get("seconds", 0) + time.time() - started,
             },
             mlflow=self.mirror_address(),
@@ -114,12 +114,12 @@ class Recorder:
             details=details,
             solution=problem.solution(genes),
             standard_error=recount.error if recount else None,
-            causes=commonest_first(standing.causes),
+            causes=commonest_first(progress.causes),
             folder=self.path,
         )
         write_json(
             self.path / RESULT,
-            {"format": FORMAT, **{key: item for key, item in vars(result).items() if key != "folder"}},
+            {"format": RESULT_FORMAT, **{key: item for key, item in vars(result).items() if key != "folder"}},
         )
         return result
 
@@ -141,7 +141,7 @@ class Recorder:
 def _doubts(problem: Problem, recount: Recount | None) -> list[str]:
     """What the user must know of how far the reported value can be trusted."""
     if recount and recount.searched:
-        violation, energy = recount.searched
+        _, energy, violation = recount.searched
         seen = f"{problem.sign * energy + 0.0:.10g}" + f" with a violation of {violation:.6g}" * problem.constrained
         return [
             f"Warning: the objective did not repeat. The search saw {seen} for this solution, and the "

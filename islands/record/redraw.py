@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from ..operators.errors import InputError
-from ..problems.base import Outcome
+from ..operators.runtime.errors import InputError
+from ..problems.output import Outcome
 from .figures import draw_pictures
 from .files import HISTORY, RESULT, read_json
 from .journal import read_history
-from .migrations import as_begun, stored_plan
+from .migrations.settings import as_begun, stored_plan
 from .reading import read_manifest, stored_settings
 
 

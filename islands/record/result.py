@@ -1,11 +1,15 @@
 """What a run found."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .files import HISTORY
+import numpy as np
+
+from ..operators.runtime.errors import InputError
+from .files import HISTORY, RESULT, read_json
+from .reading import read_manifest
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,3 +52,20 @@ class Result:
         names += [*["feasible", "violation"] * (not self.feasible), "evaluations", "stopped_by"]
         shown |= {name: getattr(self, name) for name in names} | {"folder": str(self.folder)}
         return f"Result({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
+
+
+def read_result(folder: Path) -> Result:
+    read_manifest(folder)
+    if not (folder / RESULT).exists():
+        raise InputError(f"{folder} has no result yet. Continue it with: islands resume {folder}")
+    stored = read_json(folder / RESULT)
+    known = {own.name: stored[own.name] for own in fields(Result) if own.name in stored}
+    return Result(**known | {"solution": _as_arrays(stored["solution"]), "folder": folder})
+
+
+def _as_arrays(value: Any) -> Any:
+    """JSON holds lists where the objective had arrays of numbers."""
+    if isinstance(value, dict):
+        return {name: _as_arrays(item) for name, item in value.items()}
+    is_numbers = isinstance(value, list) and all(type(item) in (int, float) for item in value)
+    return np.array(value) if is_numbers else value

@@ -6,20 +6,22 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .. import __version__
+from islands import __version__
+
 from ..config.tree import Tree
 from ..credentials import redact
-from ..operators.errors import InputError
-from .checkpoint import check_format
+from ..operators.runtime.errors import InputError
 from .files import FORMAT, MANIFEST, SWEEP, read_json, write_json
-from .migrations import FIRST_RELEASE, migrated
+from .manifest import Manifest
+from .migrations.formats import upgraded
+from .migrations.settings import FIRST_RELEASE, migrated
 
 
 @dataclass
 class Job:
     folder: str
     tree: Tree
-    labels: Tree  # for its run.json: the groups and settings chosen, and what identifies its problem
+    labels: Manifest
 
     @property
     def choices(self) -> Tree:
@@ -43,7 +45,7 @@ def read_sweep(path: Path) -> SweepFile:
         content = read_json(path / SWEEP)
     except ValueError:
         raise InputError(f"{path / SWEEP} is damaged.") from None
-    check_format(content, path / SWEEP)
+    content = upgraded("sweep", content, path / SWEEP)
     version = content.get("version", FIRST_RELEASE)
     jobs = {job["folder"]: Job(job["folder"], migrated(job["tree"], version), job["labels"]) for job in content["jobs"]}
     return SweepFile(_identity(content, path.resolve()), jobs, content.get("extension", {}))

@@ -6,21 +6,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path, PurePath
 
-from ..compare.labels import VENUE, configuration_of, describe, label, varying
+from ..compare.labels import PLACEMENT, configuration_of, describe, label, varying
 from ..compare.runs import planned_trial
 from ..config.compose import Composer
 from ..config.environment import resolve_environment
-from ..config.library import Library
-from ..config.plan import Plan, make_plan, with_absolute_paths
-from ..config.problems import load_problem
-from ..config.schema import NoEffectError, validate
+from ..config.schema import NoEffectError, check_sections
 from ..config.tree import Tree, assign, flatten, pruned
 from ..credentials import redact
-from ..operators.errors import InputError
-from ..operators.fingerprint import fingerprint
+from ..operators.runtime.errors import InputError
+from ..operators.runtime.fingerprint import fingerprint
+from ..planning.plan import Plan, make_plan, with_absolute_paths
+from ..planning.problems import load_problem
 from ..problems.base import Problem
 from ..record.files import file_name
 from ..record.sweep_file import Job, SweepFile
+from ..usercode.objects import UserObjects
 
 MAX_JOBS = 100_000
 
@@ -32,23 +32,23 @@ class Planner:
         self._problem = lru_cache(maxsize=8)(self._load)
         self._digests: dict[str, str] = {}
 
-    def _load(self, settings: str) -> tuple[Problem, Library]:
+    def _load(self, settings: str) -> tuple[Problem, UserObjects]:
         """Few problems are kept, so one may be read again, from a file that was edited meanwhile."""
-        library = Library()
-        problem = load_problem(validate({"problem": json.loads(settings)}).problem, library)
+        user_objects = UserObjects()
+        problem = load_problem(check_sections({"problem": json.loads(settings)}).problem, user_objects)
         digest = fingerprint(problem.identity(), containers=False, this_package=False)
         if self._digests.setdefault(settings, digest) != digest:
             raise InputError(f"The data or the objective of {problem.name} has changed since the sweep began.")
-        return problem, library
+        return problem, user_objects
 
     def problem(self, tree: Tree) -> Problem:
         return self._problem(_problem_key(tree))[0]
 
     def plan(self, tree: Tree) -> Plan:
         problem, shared = self._problem(_problem_key(tree))
-        library = Library()
-        library.objects, library.modules = dict(shared.objects), shared.modules
-        return make_plan(tree, library, problem)
+        user_objects = UserObjects()
+        user_objects.objects, user_objects.modules = dict(shared.objects), shared.modules
+        return make_plan(tree, user_objects, problem)
 
 
 def _problem_key(tree: Tree) -> str:
@@ -59,7 +59,7 @@ def make_jobs(composer: Composer, planner: Planner, batch: Sequence[Sequence[str
     """A job for each list of overrides. A setting is left out where it has no effect, if it has one elsewhere."""
     drafts = [composer.split(overrides)[:2] for overrides in batch]
     for key in varying(groups | flatten(values) for groups, values in drafts):
-        if VENUE.fullmatch(key):
+        if PLACEMENT.fullmatch(key):
             raise InputError(f"{key} cannot vary within a sweep.")
     jobs = [
         Job("", composer.compose(groups, values), {"groups": groups, "settings": flatten(values)})
@@ -93,11 +93,12 @@ def _check(job: Job, planner: Planner, ignored: dict[str, NoEffectError]) -> Non
             job.labels["groups"].pop(error.key.removesuffix(".name").replace(".", "/"), None)
     plan.check()
     settings = flatten(plan.given.model_dump(mode="json")) | flatten(plan.problem.chosen, "problem.")
-    searched = {key: value for key, value in settings.items() if not VENUE.fullmatch(key)}
-    name = file_name(f"{plan.problem.name[:60]}_{plan.config.algorithm.name}_seed{plan.config.seed}")
+    searched = {key: value for key, value in settings.items() if not PLACEMENT.fullmatch(key)}
+    identity = plan.identity()
+    name = file_name(f"{plan.problem.name[:60]}_{identity['algorithm']}_seed{plan.config.seed}")
     job.folder = f"{name}_{fingerprint(json.dumps(searched, sort_keys=True))[:10]}"
     job.tree = with_absolute_paths(pruned(job.tree))
-    job.labels = redact(copy.deepcopy(job.labels)) | plan.identity() | {"islands": plan.islands}
+    job.labels = redact(copy.deepcopy(job.labels)) | identity | {"islands": plan.islands}
 
 
 def name_jobs(sweep: SweepFile, path: Path) -> None:

@@ -6,27 +6,23 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
-from hydra._internal.callbacks import Callbacks
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
-from hydra.core.plugins import Plugins
 from hydra.core.utils import JobReturn, JobStatus
 from hydra.plugins.launcher import Launcher
-from hydra.types import HydraContext
 
 from ..config.compose import Composer, Overrides, hydra_errors
 from ..config.environment import has_reference, resolve_environment
-from ..config.schema import validate
+from ..config.hydra_internals import combinations, sweeper_with
+from ..config.schema import check_sections
 from ..config.tree import Tree
 from ..display import Display, printable
 from ..interrupt import Abandoned, Interrupt
-from ..launch import finish_uploads, with_changes
-from ..operators.errors import InputError
+from ..operators.runtime.errors import InputError
 from ..record.files import MANIFEST, MIRROR, SWEEP
 from ..record.folder import Folder, fresh_path
 from ..record.moving import with_moved_files
 from ..record.sweep_file import SweepFile, read_sweep
+from ..running.launch import finish_uploads, with_changes
 from ..tracking.address import tracking_uri
 from ..tracking.uploader import UPLOADER
 from .jobs import MAX_JOBS, Planner, adopt_moved, make_jobs, name_jobs
@@ -99,7 +95,7 @@ class Sweep:
             record.write(runner.path)
 
     def open(self, tree: Tree, path: Path | None = None) -> Runner:
-        config = validate(resolve_environment(tree)[0])
+        config = check_sections(resolve_environment(tree)[0])
         path = path or (Path(config.output).expanduser() if config.output else fresh_path("sweep"))
         if (path / MANIFEST).exists():
             raise InputError(f"output: {path} holds a single run. Choose another folder for the sweep.")
@@ -165,7 +161,7 @@ def _combinations(composer: Composer, texts: list[str]) -> list[list[str]]:
         ]
         if math.prod(sizes) > MAX_JOBS:
             raise InputError(f"A sweep is limited to {MAX_JOBS:,} jobs.")
-        return BasicSweeper.split_arguments(list(parsed.values()), None)[0]
+        return combinations(list(parsed.values()))
 
 
 def _run_sweeper(composer: Composer, config: Any, arguments: list[str], fixed: Overrides, sweep: Sweep) -> None:
@@ -177,12 +173,8 @@ def _run_sweeper(composer: Composer, config: Any, arguments: list[str], fixed: O
     config.hydra.sweep.dir = output
     launcher = IslandsLauncher()
     launcher.setup(hydra_context=None, task_function=sweep.run_batch, config=config)
-    # Hydra loads launchers only from a top-level hydra_plugins package, which the wheel does not install.
-    with hydra_errors(), mock.patch.object(Plugins.instance(), "instantiate_launcher", return_value=launcher):
-        context = HydraContext(composer.loader, Callbacks(config))
-        sweeper = Plugins.instance().instantiate_sweeper(
-            hydra_context=context, task_function=sweep.run_batch, config=config
-        )
+    with hydra_errors():
+        sweeper = sweeper_with(launcher, composer.loader, config, sweep.run_batch)
         try:
             sweeper.sweep([*(text for text in arguments if not text.startswith("output=")), f"output='{output}'"])
         except ValueError as error:  # Optuna has no best trial to report if all have failed

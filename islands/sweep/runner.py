@@ -8,28 +8,29 @@ from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
-from .. import __version__
+from islands import __version__
+
+from ..cluster.backends import Backend, RayIslands, RayJob
 from ..cluster.pool import Pool, WorkerLostError
-from ..cluster.venue import Spread, Venue, Whole
-from ..compare.labels import FILES, VENUE
-from ..config.plan import what_changed
+from ..compare.labels import FILES, PLACEMENT
 from ..config.schema import Config
 from ..config.tree import Tree, flatten
 from ..credentials import redact_message
 from ..display import Display
-from ..driver.search import Standing
+from ..driver.progress import Progress
 from ..interrupt import Interrupt
-from ..launch import changed_plan, new_folder, reopen, with_changes
-from ..operators.errors import InputError, IslandsError
-from ..operators.state import State
+from ..operators.runtime.errors import InputError, IslandsError
+from ..operators.runtime.state import State
+from ..planning.digests import what_changed
 from ..record.checkpoint import read_checkpoint
 from ..record.files import CONFIG, MANIFEST, RESULT, clear_partial_files, read_json
 from ..record.reading import read_manifest
 from ..record.sweep_file import Job
-from ..run import Run
+from ..running.gate import Gate
+from ..running.launch import changed_plan, new_folder, reopen, with_changes
+from ..running.run import Run
+from ..running.trust import ChangedObjectiveError, require_same_objective, saved_progress
 from ..tracking.uploader import UPLOADER
-from ..trust import ChangedObjectiveError, require_same_objective, saved_standing
-from .gate import Gate
 from .jobs import Planner
 
 PICTURED_JOBS = 12  # larger sweeps leave their pictures to `islands draw`
@@ -58,7 +59,7 @@ class Runner:
             self.pool = self.pool or Pool(self.config.cluster, self.interrupt, self.display.note)
         if self.pool is None:
             while waiting and not self.interrupt.asked:
-                self._work(waiting.popleft(), Venue(), changes)
+                self._work(waiting.popleft(), Backend(), changes)
         elif waiting:
             self._dispatch(self.pool, waiting, changes)
         return [self.values.get(job.folder, math.nan) for job in jobs]
@@ -91,19 +92,19 @@ class Runner:
                 and (folder / MANIFEST).exists()
             ):
                 checkpoint, _ = read_checkpoint(folder)
-                if checkpoint and saved_standing(checkpoint).best.genes is not None:
+                if checkpoint and saved_progress(checkpoint).best.genes is not None:
                     self._require_same_objective(folder, checkpoint, changes)
                     self.checked.add(problem)
         self.checked |= needed
 
     def _require_same_objective(self, folder: Path, checkpoint: State, changes: Tree) -> None:
-        plan, venue = changed_plan(folder, read_manifest(folder), changes), Venue()
+        plan, backend = changed_plan(folder, read_manifest(folder), changes), Backend()
         if self.config.cluster.name != "inline":
             self.pool = self.pool or Pool(self.config.cluster, self.interrupt, self.display.note)
             self.pool.want(1)
-            venue = Whole(self.pool)
+            backend = RayJob(self.pool)
         try:
-            with self.interrupt.abandonable(), closing(venue.open(plan, Standing())) as search:
+            with self.interrupt.abandonable(), closing(backend.open(plan, Progress())) as search:
                 if note := require_same_objective(plan.problem, folder, checkpoint, search.rescore, self.gate):
                     self.display.note(note)
         except ChangedObjectiveError as error:
@@ -137,17 +138,17 @@ class Runner:
             self.changed.clear()
             # One job more than there are workers, so that the next is ready when one is free.
             while waiting and len(threads) <= workers and not self.interrupt.asked:
-                venue = Spread(pool, each) if each > 1 else Whole(pool)
-                threads.append(threading.Thread(target=self._work, args=(waiting.popleft(), venue, changes)))
+                backend = RayIslands(pool, each) if each > 1 else RayJob(pool)
+                threads.append(threading.Thread(target=self._work, args=(waiting.popleft(), backend, changes)))
                 threads[-1].start()
             self.changed.wait(0.05)
             threads = [thread for thread in threads if thread.is_alive()]
             if pool.fault:
                 waiting.clear()
 
-    def _work(self, job: Job, venue: Venue, changes: Tree) -> None:
+    def _work(self, job: Job, backend: Backend, changes: Tree) -> None:
         try:
-            self._run_job(job, venue, changes)
+            self._run_job(job, backend, changes)
         except Exception as error:  # one job's failure stops no other
             cause = str(error) if isinstance(error, IslandsError) else repr(error)
             self.failures[job.folder] = job.labels["name"], redact_message(cause)
@@ -156,17 +157,17 @@ class Runner:
         self.display.line = f"{done:,} of {self.total:,} jobs{failed}"
         self.changed.set()
 
-    def _run_job(self, job: Job, venue: Venue, changes: Tree) -> None:
+    def _run_job(self, job: Job, backend: Backend, changes: Tree) -> None:
         started, path = time.time(), self.path / job.folder
         with self.planning:
             tree = with_changes(job.tree, changes)
             if (path / MANIFEST).exists():
-                venue_keys = {
+                placement = {
                     key: value
                     for key, value in flatten(tree).items()
-                    if (VENUE.fullmatch(key) or key in FILES) and key != "output"
+                    if (PLACEMENT.fullmatch(key) or key in FILES) and key != "output"
                 }
-                plan, folder = reopen(path, venue_keys | changes)
+                plan, folder = reopen(path, placement | changes)
             else:
                 plan = self.planner.plan(tree)
                 if plan.given.pictures is None and self.total > PICTURED_JOBS:
@@ -175,7 +176,7 @@ class Runner:
                 folder = new_folder(plan, job.labels, path)
         with closing(folder), UPLOADER.watching(folder.path, plan.config.tracking):
             result = Run(
-                plan, folder, venue, _JobDisplay(self.display, job), self.interrupt, started, self.gate
+                plan, folder, backend, _JobDisplay(self.display, job), self.interrupt, started, self.gate
             ).execute()
         for note in result.notes if result else ():
             if note.startswith("Warning: "):

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from ..credentials import redact
-from ..operators.errors import InputError
+from ..operators.runtime.errors import InputError
 from ..record.moving import sqlite_uri
 
 DEFAULT_EXPERIMENT = "islands"

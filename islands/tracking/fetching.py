@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..compare.runs import Trial, read_trial
-from ..operators.errors import InputError, suggestion
+from ..operators.runtime.errors import InputError, suggestion
 from ..record.files import CONFIG, HISTORY, MANIFEST, MIRROR, RESULT, read_json, write_json
 from ..record.moving import sqlite_path
 from .store import MlflowClient, connect, search

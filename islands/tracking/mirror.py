@@ -10,23 +10,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ..config.schema import is_changeable
 from ..config.tree import Tree, flatten
 from ..credentials import redact
-from ..record.files import (
-    ARTIFACTS,
-    CHECKPOINT,
-    CONFIG,
-    HISTORY,
-    MANIFEST,
-    MIRROR,
-    RESULT,
-    is_changeable,
-    read_json,
-    write_json,
-)
+from ..driver.thinning import is_kept
+from ..record.files import ARTIFACTS, CHECKPOINT, CONFIG, HISTORY, MANIFEST, MIRROR, RESULT, read_json, write_json
+from ..record.manifest import Manifest
 from ..record.reading import read_config, status_of
-from ..record.thinning import is_kept
-from .progress import Progress
+from .heartbeat import Heartbeat
 from .store import MlflowException, as_key, connect, experiment_id
 from .tags import FOLDER, RUN_ID, SWEEP_ID, UPLOADED, member_tag
 
@@ -46,8 +37,8 @@ DETAIL_ROWS = 8  # in each doubling, for the many curves of single islands and r
 
 
 class Mirror:
-    def __init__(self, folder: Path, uri: str, experiment: str, progress: Progress) -> None:
-        self.folder, self.client, self.progress = folder, connect(uri), progress
+    def __init__(self, folder: Path, uri: str, experiment: str, heartbeat: Heartbeat) -> None:
+        self.folder, self.client, self.heartbeat = folder, connect(uri), heartbeat
         manifest = read_json(folder / MANIFEST)
         self.started = round(1000 * manifest["started"])
         known = read_json(folder / MIRROR) if (folder / MIRROR).exists() else {}
@@ -61,7 +52,7 @@ class Mirror:
             write_json(folder / MIRROR, noted)
         self.last_step = None if found else -1
         self.offset, self.last_line = 0, b""
-        self.described: Tree = {}
+        self.described: Manifest = {}
 
     def _find(self, experiment: str, own_id: str, run_id: str | None) -> Any:
         with suppress(MlflowException):
@@ -108,7 +99,7 @@ class Mirror:
         sizes = [(self.folder / name).stat().st_size for name in ARTIFACTS if (self.folder / name).exists()]
         return hashlib.blake2b((self.folder / MANIFEST).read_bytes() + repr(sizes).encode(), digest_size=8).hexdigest()
 
-    def _end_time(self, manifest: Tree) -> float:
+    def _end_time(self, manifest: Manifest) -> float:
         if manifest["status"] == "running":  # it was killed, so its last write is the best evidence
             return max(
                 path.stat().st_mtime
@@ -117,11 +108,11 @@ class Mirror:
             )
         return manifest.get("ended") or manifest["started"] + manifest.get("seconds", 0)
 
-    def _describe(self, manifest: Tree, outcome: str) -> None:
+    def _describe(self, manifest: Manifest, outcome: str) -> None:
         config = flatten(read_config(self.folder) if manifest["planned"] else manifest["given"])
         values = (config if manifest["planned"] else {}) | {"problem": config["problem.kind"]}
         values |= {"algorithm": manifest.get("algorithm") or config.get("algorithm.name")}
-        values |= {key: manifest[key] for key in ("instance", "sense")} | manifest.get("groups", {})
+        values |= {key: manifest.get(key) for key in ("instance", "sense")} | manifest.get("groups", {})
         values |= {f"version.{name}": number for name, number in manifest["versions"].items()}
         params = [
             Param(as_key(key), str(value)[:6000]) for key, value in values.items() if as_key(key) not in self.params
@@ -132,7 +123,7 @@ class Mirror:
             for key, value in config.items()
             if is_changeable(key) and key in self.params and manifest.get("resumed")
         }
-        tags |= {key: manifest[key] for key in ("sweep", "configuration", "error") if manifest.get(key)}
+        tags |= {key: manifest.get(key) for key in ("sweep", "configuration", "error") if manifest.get(key)}
         tags |= {"events": "\n".join(manifest["events"])} if manifest["events"] else {}
         if sweep := manifest.get("sweep_id"):
             tags |= {SWEEP_ID: sweep, member_tag(sweep): "yes"}
@@ -210,13 +201,13 @@ class Mirror:
     def _send(self, metrics: list[Metric]) -> list[Metric]:
         if metrics:
             self.client.log_batch(self.run_id, metrics=metrics)
-            self.progress.made()
+            self.heartbeat.made()
         return []
 
     def _log_files(self, names: tuple[str, ...]) -> None:
         for path in (self.folder / name for name in names):
             if path.exists():
-                with self.progress.sending(path):
+                with self.heartbeat.sending(path):
                     self.client.log_artifact(self.run_id, str(path))
 
 

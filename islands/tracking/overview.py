@@ -8,15 +8,15 @@ from ..compare.comparison import Comparison, budget_unit, compare
 from ..compare.runs import Trial, read_trials
 from ..config.schema import Tracking
 from ..credentials import redact
-from ..operators.errors import InputError
-from ..problems.text import counted
+from ..operators.runtime.errors import InputError
+from ..problems.files.text import counted
 from ..record.files import MANIFEST, MIRROR, SWEEP
 from ..record.reading import status_of
 from ..record.sweep_file import identity_of, read_sweep
 from . import fetching, pages
 from .address import DEFAULT_EXPERIMENT, tracking_uri
+from .heartbeat import Heartbeat
 from .mirror import Mirror
-from .progress import Progress
 from .store import connect
 from .summaries import Group, Publisher
 from .tags import SWEEP_ID
@@ -35,9 +35,9 @@ def group_of(folder: Path) -> Group:
         return Group(identity_of(str(folder.resolve())), folder.resolve().name)
 
 
-def of_folder(folder: Path, uri: str, experiment: str, progress: Progress | None = None) -> Overview:
+def of_folder(folder: Path, uri: str, experiment: str, heartbeat: Heartbeat | None = None) -> Overview:
     notes: list[str] = []
-    trials, publisher = read_trials(folder, notes), Publisher(uri, experiment, progress)
+    trials, publisher = read_trials(folder, notes), Publisher(uri, experiment, heartbeat)
     comparison, group = compare(trials, notes), group_of(folder)
     is_run = (folder / MANIFEST).exists()
     absent = (
@@ -84,7 +84,7 @@ def mark_killed(trials: list[Trial], absent: list[Trial], uri: str, experiment: 
     for trial in trials:
         is_unended = trial.labels["status"] == "running" and (trial.folder / MIRROR).exists()
         if is_unended and id(trial) not in left_out and status_of(trial.labels, trial.folder) != "running":
-            Mirror(trial.folder.resolve(), uri, experiment, Progress()).sync()
+            Mirror(trial.folder.resolve(), uri, experiment, Heartbeat()).sync()
 
 
 def of_latest_work(uri: str, experiment: str | None) -> Overview:

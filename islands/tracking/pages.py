@@ -9,7 +9,7 @@ import numpy as np
 
 from ..compare.comparison import Comparison, Contest
 from ..compare.runs import UNITS, Trial
-from ..operators.compiling import Array
+from ..operators.runtime.compiling import Array
 from .store import MlflowClient, as_key
 from .tags import ORDER, RUN_ID, SUMMARY_OF, member_tag
 

@@ -16,7 +16,7 @@ from ..compare.tables import losses, number
 from ..record.files import MIRROR, read_json
 from ..record.sweep_file import identity_of
 from . import pages
-from .progress import Progress
+from .heartbeat import Heartbeat
 from .store import MlflowException, as_key, connect, experiment_id, search
 from .tags import CONTENT, ORDER, RUN_ID, SUMMARY_OF, member_tag
 
@@ -43,9 +43,9 @@ class _SummaryRun(NamedTuple):
 
 
 class Publisher:
-    def __init__(self, uri: str, experiment: str, progress: Progress | None = None) -> None:
+    def __init__(self, uri: str, experiment: str, heartbeat: Heartbeat | None = None) -> None:
         self.client, self.experiment = connect(uri), experiment_id(uri, experiment)
-        self.progress = progress or Progress()
+        self.heartbeat = heartbeat or Heartbeat()
 
     def enrol(self, group: Group, trials: list[Trial], is_sweep: bool) -> list[Trial]:
         """Tag a group's runs as its own, and give a sweep's runs their present names.
@@ -69,7 +69,7 @@ class Publisher:
                 }
             if new := [RunTag(key, value) for key, value in tags.items() if run.data.tags.get(key) != value]:
                 self.client.log_batch(run.info.run_id, tags=new)
-            self.progress.made()
+            self.heartbeat.made()
         return absent
 
     def run_of(self, trial: Trial) -> Any:
@@ -122,7 +122,7 @@ class Publisher:
         self.client.log_batch(
             run_id, params=[Param(*own) for own in summary.params.items()], tags=[RunTag(CONTENT, digest)]
         )
-        self.progress.made()
+        self.heartbeat.made()
         return run_id
 
     def log_files(self, group: Group, files: list[Path]) -> None:
@@ -132,7 +132,7 @@ class Publisher:
         tags = {"comparison": group.title, "islands.report_of": group.id}
         run_id = self.client.create_run(self.experiment, tags=tags, run_name=f"comparison of {group.title}").info.run_id
         for path in files:
-            with self.progress.sending(path):
+            with self.heartbeat.sending(path):
                 self.client.log_artifact(run_id, str(path))
         self.client.set_terminated(run_id)
 

@@ -13,7 +13,7 @@ from ..config.schema import Tracking
 from ..credentials import redact
 from ..display import printable
 from ..interrupt import Interrupt
-from ..operators.errors import InputError, IslandsError
+from ..operators.runtime.errors import InputError, IslandsError
 from ..record.moving import sqlite_path
 from . import overview
 from .address import DEFAULT_EXPERIMENT, quiet_environment, tracking_uri

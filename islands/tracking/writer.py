@@ -18,7 +18,7 @@ from typing import Any
 
 from ..credentials import redact
 from ..record.files import MIRROR_LOCK, SWEEP
-from .progress import Progress
+from .heartbeat import Heartbeat
 
 LIVE_SECONDS = 5.0
 LAST_SECONDS = 20.0  # after the driver has died, to mark its runs as killed
@@ -32,7 +32,7 @@ class Writer:
         self.speaking = threading.Lock()
         self.requests: queue.Queue[Request] = queue.Queue()
         self.driver_is_gone = threading.Event()
-        self.progress = Progress(self.say)
+        self.heartbeat = Heartbeat(self.say)
         self.watched: dict[str, Request] = {}
         self.mirrors: dict[str, Any] = {}
         self.outages: dict[str, tuple[float, Exception]] = {}  # by address: until when it is not tried, and why
@@ -51,7 +51,7 @@ class Writer:
 
     def serve(self) -> None:
         threading.Thread(target=self.read_requests, daemon=True).start()
-        self.progress.keep_reporting()
+        self.heartbeat.keep_reporting()
         from . import mirror  # noqa: F401  # slow, so it is done while the run starts
 
         self.say()
@@ -99,11 +99,11 @@ class Writer:
         if (folder / SWEEP).exists():
             from .overview import of_folder
 
-            with self.progress.reading(len(os.listdir(folder))):
-                of_folder(folder, uri, experiment, self.progress)
+            with self.heartbeat.reading(len(os.listdir(folder))):
+                of_folder(folder, uri, experiment, self.heartbeat)
             return
         if str(folder) not in self.mirrors:
-            self.mirrors[str(folder)] = Mirror(folder, uri, experiment, self.progress)
+            self.mirrors[str(folder)] = Mirror(folder, uri, experiment, self.heartbeat)
         self.mirrors[str(folder)].sync()
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ...operators.compiling import Array
-from ...operators.errors import InputError
-from ..tables import Table
+from ...operators.runtime.compiling import Array
+from ...operators.runtime.errors import InputError
+from ..files.tables import Table
 
 MAX_PREDICTORS = 10_000
 MAX_CELLS = 5 * 10**8

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...operators.compiling import Array, inline, kernel
-from ...operators.moves import Move, Walker
-from ...operators.streams import below
+from ...operators.metropolis.moves import Move, Walker
+from ...operators.runtime.compiling import Array, inline, kernel
+from ...operators.runtime.streams import below
 
 COLLINEAR = 1e-10  # a predictor with less of its variance left than this adds nothing
 PERFECT = 1e-12  # below this share of the variance, residuals are rounding error

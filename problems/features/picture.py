@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from ...operators.compiling import Array
-from ..base import Outcome
+from ...operators.runtime.compiling import Array
+from ..output import Outcome
 from .design import Design
 
 SHOWN = 30

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...operators.compiling import Array
+from ...operators.runtime.compiling import Array
 
 METHODS = ("forward", "backward", "stepwise")
 

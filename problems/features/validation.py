@@ -16,8 +16,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import all_estimators
 
-from ...operators.compiling import Array
-from ...operators.errors import InputError, suggestion
+from ...operators.runtime.compiling import Array
+from ...operators.runtime.errors import InputError, suggestion
 from .design import Design
 
 MOST_CODES = 10  # a target with no more whole values than this may be classes

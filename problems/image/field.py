@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64
 
-from ...operators.compiling import Array, inline, kernel
-from ...operators.moves import Move, Walker
-from ...operators.streams import below, bits
+from ...operators.metropolis.moves import Move, Walker
+from ...operators.runtime.compiling import Array, inline, kernel
+from ...operators.runtime.streams import below, bits
 
 NO_CAP = 256**2
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from ...operators.compiling import Array
-from ...operators.errors import InputError
+from ...operators.runtime.compiling import Array
+from ...operators.runtime.errors import InputError
 from ...operators.spaces import MAX_GENES
 
 

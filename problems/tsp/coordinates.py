@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ...operators.compiling import Array
-from ...operators.errors import InputError
-from ..tables import Table
+from ...operators.runtime.compiling import Array
+from ...operators.runtime.errors import InputError
+from ..files.tables import Table
 from .distances import PLANE, SPACE, SPHERE, Metric, on_unit_sphere
 from .instance import MAX_CITIES, Instance
 from .matrices import looks_like_matrix, read_matrix

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...operators.compiling import Array, inline, kernel
-from ...operators.streams import below
+from ...operators.runtime.compiling import Array, inline, kernel
+from ...operators.runtime.streams import below
 from .tours import city_at, place_of, touches, wrap
 
 TABU_TENURE = 10

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...operators.compiling import Array, inline, kernel
+from ...operators.runtime.compiling import Array, inline, kernel
 
 EUC_2D, CEIL_2D, PLANE, MATRIX, ATT, GEO, SPHERE, EUC_3D, SPACE, MANHATTAN, MAXIMUM = range(11)
 TSPLIB_KINDS = {

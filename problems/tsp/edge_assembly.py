@@ -1,15 +1,15 @@
 """Edge assembly crossover (Nagata and Kobayashi, INFORMS Journal on Computing 25(2), 2013)."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 from annotated_types import Ge
 from numba import int64
 
-from ...operators.compiling import Array, kernel
-from ...operators.streams import shuffle
-from ...operators.survival import Survival
-from ...operators.variation import Brood, Variation
+from ...operators.genetic.survival import Survival
+from ...operators.genetic.variation import Generation, Variation
+from ...operators.runtime.compiling import Array, kernel
+from ...operators.runtime.streams import shuffle
 from .cycles import Blocks, Cycles, choose_block, index_blocks, new_blocks, new_cycles, split
 from .distances import Metric, distance
 from .entropy import EdgeCounts, count_edge, no_counts
@@ -120,20 +120,20 @@ def _cross(
 class EdgeAssembly(Variation):
     """Each child's parent is A, and the next in the pool is B."""
 
-    polished = True
-    saved = ("success", "blocks")
+    is_locally_optimal = True
+    stored: ClassVar = {"success": "success", "blocks": "blocks"}
 
     def __init__(
         self,
-        brood: Brood,
+        generation: Generation,
         metric: Metric,
         near: Neighbours,
         rng: Array,
         survival: Survival,
         children: Annotated[int, Ge(1)] = 30,
     ) -> None:
-        size = brood.members.shape[1]
-        self.brood, self.children = brood, children
+        size = generation.members.shape[1]
+        self.generation, self.children = generation, children
         lists = (np.zeros(size + 1, np.int32) for _ in range(4))
         draft = new_draft(size)
         bench = Bench(new_cycles(size), new_blocks(size), draft, *lists, np.zeros_like(draft.edits), np.zeros(size))  # type: ignore[call-arg]
@@ -144,16 +144,19 @@ class EdgeAssembly(Variation):
         self.success, self.blocks = 1.0, False
 
     def vary(self, chosen: Array, tag: int, start: int, stop: int, allowance: int) -> int:
-        brood, spent = self.brood, 0
-        size = len(brood.members)
+        generation, spent = self.generation, 0
+        size = len(generation.members)
         for row in range(start, min(stop, size)):
             if chosen[row] == tag:
-                mate, limit = brood.members[brood.pool[(row + 1) % size]], min(self.children, allowance - spent)
-                spent += _cross(brood.children[row], mate, *self.tools, limit, self.blocks)
+                mate, limit = (
+                    generation.members[generation.pool[(row + 1) % size]],
+                    min(self.children, allowance - spent),
+                )
+                spent += _cross(generation.children[row], mate, *self.tools, limit, self.blocks)
         return spent
 
     def learn(self) -> None:
-        brood = self.brood
-        gained = brood.child_energies[:-1] < brood.energies[brood.pool[:-1]]
+        generation = self.generation
+        gained = generation.child_energies[:-1] < generation.energies[generation.pool[:-1]]
         self.success += 0.3 * (float(gained.mean()) - self.success)
         self.blocks |= self.success < STALLED

@@ -1,12 +1,12 @@
 """Survival that keeps count of the population's edges, so that children can be judged by entropy."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from ...operators.compiling import Array, inline, kernel
-from ...operators.survival import Survival, promote
-from ...operators.variation import Brood
+from ...operators.genetic.survival import Survival, promote
+from ...operators.genetic.variation import Generation
+from ...operators.runtime.compiling import Array, inline, kernel
 from .tours import locate, touches
 
 SLOTS = 24  # distinct edges counted for each city; local optima use far fewer
@@ -58,25 +58,25 @@ def _recount(counts: EdgeCounts, old: Array, new: Array, places: Array) -> None:
 
 
 @kernel
-def _replace_parents(brood: Brood, counts: EdgeCounts, places: Array) -> float:
+def _replace_parents(generation: Generation, counts: EdgeCounts, places: Array) -> float:
     gain = 0.0
-    for child in range(len(brood.members)):
-        parent = brood.pool[child]
-        if brood.child_energies[child] < brood.energies[parent]:
-            gain = max(gain, brood.energies[parent] - brood.child_energies[child])
-            _recount(counts, brood.members[parent], brood.children[child], places)
-            promote(brood, child, parent)
+    for child in range(len(generation.members)):
+        parent = generation.pool[child]
+        if generation.child_energies[child] < generation.energies[parent]:
+            gain = max(gain, generation.energies[parent] - generation.child_energies[child])
+            _recount(counts, generation.members[parent], generation.children[child], places)
+            promote(generation, child, parent)
     return gain
 
 
 class EdgeEntropy(Survival):
     """A shorter child replaces its parent. Edge assembly offers the one that gains most for the entropy lost."""
 
-    saved = ("counts",)
+    stored: ClassVar = {"edge_table": "counts.table", "edge_terms": "counts.terms"}
 
-    def __init__(self, brood: Brood) -> None:
-        super().__init__(brood)
-        members, cities = brood.members.shape
+    def __init__(self, generation: Generation) -> None:
+        super().__init__(generation)
+        members, cities = generation.members.shape
         shares = np.arange(1, members + 2) / members
         self.counts = EdgeCounts(np.zeros((cities, SLOTS, 2), np.int32), np.append(0, -shares * np.log(shares)))
         self.places = np.zeros(cities, np.int32)
@@ -84,12 +84,12 @@ class EdgeEntropy(Survival):
     def populate(self) -> None:
         super().populate()
         self.counts.table[:] = 0
-        for tour in self.brood.members:
+        for tour in self.generation.members:
             _count_edges(self.counts, tour, tour[:0], self.places, 1)
 
     def survive(self) -> float:
-        return _replace_parents(self.brood, self.counts, self.places)
+        return _replace_parents(self.generation, self.counts, self.places)
 
     def admit(self, member: int, genes: Array) -> None:
-        _recount(self.counts, self.brood.members[member], genes, self.places)
+        _recount(self.counts, self.generation.members[member], genes, self.places)
         super().admit(member, genes)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ...operators.compiling import Array
+from ...operators.runtime.compiling import Array
 from .distances import Metric
 
 MAX_CITIES = 250_000

@@ -10,9 +10,9 @@ import numpy as np
 from annotated_types import Ge
 from numba import int64
 
-from ...operators.compiling import Array, inline, kernel
-from ...operators.streams import below
-from ...operators.variation import Brood, Variation
+from ...operators.genetic.variation import Generation, Variation
+from ...operators.runtime.compiling import Array, inline, kernel
+from ...operators.runtime.streams import below
 from .distances import Metric, distance
 from .neighbours import Neighbours
 from .tours import city_at, locate, place_of, reverse, shorter_side, touches, wrap
@@ -260,11 +260,11 @@ def _kick(x: Array, work: Workspace, rng: Array, kicks: int) -> None:
 class LinKernighan(Variation):
     """Variable-depth local search."""
 
-    polished = True
+    is_locally_optimal = True
     depth = DEPTH
 
-    def __init__(self, brood: Brood, metric: Metric, near: Neighbours, symmetric: bool) -> None:
-        self.brood, self.work = brood, _workspace(metric, near, self.depth if symmetric else 0)
+    def __init__(self, generation: Generation, metric: Metric, near: Neighbours, symmetric: bool) -> None:
+        self.generation, self.work = generation, _workspace(metric, near, self.depth if symmetric else 0)
 
     def vary(self, chosen: Array, tag: int, start: int, stop: int, allowance: int) -> int:
         self.work.counts[ALLOWANCE] = allowance
@@ -274,9 +274,11 @@ class LinKernighan(Variation):
         return allowance - int(self.work.counts[ALLOWANCE])
 
     def change(self, row: int) -> None:
-        parent = self.brood.pool[row]
-        known = self.brood.members[parent]
-        _improve(self.brood.children[row], known if self.brood.energies[parent] < np.inf else known[:0], self.work)
+        parent = self.generation.pool[row]
+        known = self.generation.members[parent]
+        _improve(
+            self.generation.children[row], known if self.generation.energies[parent] < np.inf else known[:0], self.work
+        )
 
 
 class OrOpt(LinKernighan):
@@ -290,15 +292,15 @@ class Kicks(LinKernighan):
 
     def __init__(
         self,
-        brood: Brood,
+        generation: Generation,
         metric: Metric,
         near: Neighbours,
         symmetric: bool,
         rng: Array,
         kicks: Annotated[int, Ge(1)] = 100,
     ) -> None:
-        super().__init__(brood, metric, near, symmetric)
+        super().__init__(generation, metric, near, symmetric)
         self.rng, self.kicks = rng, kicks
 
     def change(self, row: int) -> None:
-        _kick(self.brood.children[row], self.work, self.rng, self.kicks)
+        _kick(self.generation.children[row], self.work, self.rng, self.kicks)

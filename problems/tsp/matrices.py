@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ...operators.compiling import Array
-from ...operators.errors import InputError
-from ..tables import Table
+from ...operators.runtime.compiling import Array
+from ...operators.runtime.errors import InputError
+from ..files.tables import Table
 from .distances import MATRIX, Metric
 from .instance import MAX_MATRIX_CITIES, Instance
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numba import int64
 
-from ...operators.compiling import inline, kernel
-from ...operators.moves import Move, Walker
-from ...operators.streams import below, bits
+from ...operators.metropolis.moves import Move, Walker
+from ...operators.runtime.compiling import inline, kernel
+from ...operators.runtime.streams import below, bits
 from .distances import Metric, distance
 from .neighbours import Neighbours
 from .tours import city_at, place_of, reverse, shorter_side, wrap

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...operators.compiling import Array, kernel
-from ...operators.streams import below
+from ...operators.runtime.compiling import Array, kernel
+from ...operators.runtime.streams import below
 from .distances import GEO, MATRIX, Metric, distance, fill_distances, on_unit_sphere
 
 WIDTH = 10

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...operators.compiling import Array
+from ...operators.runtime.compiling import Array
 from .distances import GEO, SPHERE
 from .instance import Instance
 

@@ -5,18 +5,19 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from annotated_types import Ge, Interval
 
-from ...operators.compiling import Array, Stopwatch
-from ...operators.errors import InputError, suggestion
+from ...operators.runtime.clock import Stopwatch
+from ...operators.runtime.compiling import Array
+from ...operators.runtime.errors import InputError, suggestion
 from ...operators.spaces import Permutation
-from ..base import Outcome, Problem
-from ..options import Decimal, Encoding, Name, Names, Separator
-from ..text import existing, instance_name, write_csv
-from . import moves, strategy
+from ..base import Problem
+from ..files.options import Decimal, Encoding, Name, Names, Separator
+from ..files.text import existing, instance_name
+from . import moves
 from .distances import EUC_2D, GEO, MATRIX, PLANE, SPACE, SPHERE, Metric, fill_distances, tour_length
 from .edge_assembly import EdgeAssembly
 from .entropy import EdgeEntropy
@@ -31,13 +32,11 @@ from .neighbours import (
     with_fixed_ends,
     with_free_end,
 )
-from .picture import draw_tour
+from .output import TourOutput
 from .tolls import toll_for, with_path_end
 from .tours import locate
-from .tsplib import is_tsplib, read_tsplib, write_tour
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from .tsplib import is_tsplib, read_tsplib
+from .tuning import TourTuning
 
 FEWEST_FOR_OWN_OPERATORS = 6
 TABLE_CITIES, TRIGONOMETRIC_TABLE_CITIES = 400, 2000  # up to these, looking a distance up is quicker
@@ -49,7 +48,7 @@ def _read(path: Path, distances: str | None, columns: list[str] | None, **dialec
             if value is not None and key not in ("encoding", "decimal"):
                 raise InputError(f"problem.{key} has no effect on a TSPLIB file.")
         return read_tsplib(path, dialect["encoding"])
-    from ..tables import Dialect, read_table  # pandas is slow to import
+    from ..files.tables import Dialect, read_table
     from .coordinates import read_cities
 
     table = read_table(path, Dialect(**dialect))
@@ -77,7 +76,7 @@ class TravellingSalesman(Problem):
 
     unit = "length"
     energy, refresh = staticmethod(tour_length), staticmethod(locate)
-    generated_by = ("cities", "instance")
+    tuning_class, output_class = TourTuning, TourOutput
 
     def __init__(
         self,
@@ -205,31 +204,7 @@ class TravellingSalesman(Problem):
         }
         return own.get(role, {}) if self.has_own_operators else {}
 
-    def recipes(self, algorithm: str, horizon: int) -> list[dict[str, Any]]:
-        if not self.has_own_operators:
-            return []
-        if algorithm == "ga":
-            return strategy.ga_recipes(self.cities, self.symmetric, horizon)
-        return [{"moves": {"name": ["near_two_opt", "near_or_opt"] if self.symmetric else ["near_or_opt", "or_opt"]}}]
-
-    def evaluation_seconds(self, algorithm: str) -> float:
-        return strategy.evaluation_seconds(self.cities) if algorithm == "ga" else 3.5e-8
-
-    def horizon(self, algorithm: str) -> int:
-        if algorithm == "ga":
-            return strategy.default_horizon(self.cities)
-        return min(20000 * self.cities, max(10**8, 2000 * self.cities))
-
-    @property
-    def rows_per_batch(self) -> int:
-        return 20000 // self.cities
-
-    def temperatures(self, fixed_ladder: bool) -> tuple[float, float]:
-        """Multiples of the distance between neighbours."""
-        spacing = self.spacing or float(np.abs(self.metric.table[: self.cities]).mean()) or 1.0
-        return (0.3 if fixed_ladder else 0.5) * spacing, 0.035 * spacing
-
-    def _rows(self, genes: Array) -> Array:
+    def rows(self, genes: Array) -> Array:
         """The file's rows in visiting order: a tour starts at the first, a path at one of its ends."""
         start = self.original[genes].argmin() if self.closed else genes.argmax() + 1
         sites = self.original[np.roll(genes, -int(start))[: self.cities]]
@@ -243,13 +218,13 @@ class TravellingSalesman(Problem):
     def value(self, energy: float, genes: Array) -> float:
         if not (self.lacks_roads or self.ends):
             return energy + 0.0
-        return math.inf if self.faults(genes) else float(self._legs(self._rows(genes)).sum())
+        return math.inf if self.faults(genes) else float(self._legs(self.rows(genes)).sum())
 
     def faults(self, genes: Array) -> int:
         """The missing roads that it takes, and the fixed ends that it misses."""
         if not (self.lacks_roads or self.ends):
             return 0
-        rows = self._rows(genes)
+        rows = self.rows(genes)
         ends = () if self.closed else ((self.first, rows[0]), (self.last, rows[-1]))
         return int(np.isinf(self._legs(rows)).sum() + sum(end not in (None, row) for end, row in ends))
 
@@ -260,7 +235,7 @@ class TravellingSalesman(Problem):
         return legs[rows if self.closed else rows[:-1], 0]
 
     def solution(self, genes: Array) -> list[Any]:
-        return [self.instance.ids[row] for row in self._rows(genes)]
+        return [self.instance.ids[row] for row in self.rows(genes)]
 
     def encode(self, solution: Any) -> Array:
         solution, rows_of = list(solution), defaultdict(list)
@@ -272,17 +247,3 @@ class TravellingSalesman(Problem):
         gene_of = dict(zip(self.original.tolist(), range(self.cities), strict=True))
         genes = list(dict.fromkeys(gene_of[site] for site in self.site_of[rows].tolist()))
         return np.array(genes + [self.cities] * (not self.closed), np.int32)
-
-    def write(self, genes: Array, folder: Path) -> dict[str, Any]:
-        cities = self.solution(genes)
-        if isinstance(cities[0], str):
-            write_csv(folder / "solution.csv", [("stop", "name"), *enumerate(cities, 1)])
-            cities = (self._rows(genes) + 1).tolist()
-        length = self.value(tour_length(genes, self.metric), genes)
-        comment = f"{'Tour' if self.closed else 'Open path'} of length {length:.15g}"
-        write_tour(folder / "solution.tour", self.name, cities, comment)
-        return {}
-
-    def draw(self, figure: "Figure", outcome: Outcome) -> None:
-        draw_tour(figure.subplots(), self.instance, self._rows(outcome.genes), self.closed)
-        self.title(figure, outcome)

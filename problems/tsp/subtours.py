@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64
 
-from ...operators.compiling import Array, inline, kernel
+from ...operators.runtime.compiling import Array, inline, kernel
 from .cycles import Cycles, cut_position
 from .distances import Metric, distance
 from .neighbours import Neighbours

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...operators.compiling import Array
+from ...operators.runtime.compiling import Array
 
 
 def toll_for(matrix: Array) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import int64
 
-from ...operators.compiling import Array, inline, kernel
+from ...operators.runtime.compiling import Array, inline, kernel
 
 
 @inline

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ...operators.compiling import Array
-from ...operators.errors import InputError, suggestion
-from ..text import fields, numbers, opened, starts_with_number
+from ...operators.runtime.compiling import Array
+from ...operators.runtime.errors import InputError, suggestion
+from ..files.text import fields, numbers, opened, starts_with_number
 from .distances import GEO, MATRIX, TSPLIB_KINDS, Metric, geo_radians
 from .instance import MAX_CITIES, MAX_MATRIX_CITIES, Instance
 

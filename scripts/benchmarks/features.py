@@ -7,7 +7,7 @@ from deap import algorithms, base, creator, tools
 from scipy.linalg import lapack
 from sklearn.linear_model import LinearRegression
 
-from islands.problems.features.problem import FeatureSelection
+from islands.problems.features.loading import feature_selection
 
 from .harness import figure, rates, seconds, timed, versus
 
@@ -53,7 +53,7 @@ def genetic_opt_rate(design):
 
 def subsets(bench):
     path = bench.file("tables/communities.csv")
-    design = FeatureSelection(path, **OPTIONS).design
+    design = feature_selection(path, **OPTIONS).design
     creator.create("Lowest", base.Fitness, weights=(-1,))
     creator.create("Member", list, fitness=creator.Lowest)
     peers = {

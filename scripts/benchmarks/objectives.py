@@ -9,7 +9,7 @@ import pygmo
 from scipy.optimize import dual_annealing
 
 import islands
-from islands.problems import functions
+from islands.problems.functions import problem as functions
 
 from .harness import TWO_WORKERS, figure, rates, seconds, versus
 

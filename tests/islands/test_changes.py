@@ -10,7 +10,7 @@ import pytest
 from helpers import QUICK, cli, command, result_in
 
 import islands
-from islands.operators.fingerprint import fingerprint
+from islands.operators.runtime.fingerprint import fingerprint
 from islands.sweep.runner import Runner
 
 SOURCE = """

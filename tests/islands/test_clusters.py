@@ -13,7 +13,7 @@ import pytest
 from helpers import COMMAND, QUICK, cli, command, last_epoch, outcome, result_in, spawn, wait_for
 from servers import SERVER_ENVIRONMENT, free_port, mlflow_server_command
 
-from islands.operators.compiling import cache_folder
+from islands.operators.runtime.numba_internals import cache_folder
 
 HEAD, NODE = "10.77.0.1", "10.77.0.2"
 

@@ -5,6 +5,7 @@ import pty
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 from helpers import COMMAND, QUICK, ROOT, cli, result_in
@@ -88,7 +89,10 @@ def test_every_problem_runs_under_every_algorithm(capsys, problem, algorithm):
     assert 0 < result["seconds"]["search"] < result["seconds"]["total"]
     assert f"{result['best']:.10g}" in capsys.readouterr().out
     for name in ("solution.png", "convergence.png") * pictured:
-        assert Image.open(Path("out", name)).convert("L").getextrema()[0] < 100
+        pixels = np.asarray(Image.open(Path("out", name)).convert("RGB"), int)
+        middle = pixels[len(pixels) // 8 : -len(pixels) // 8, pixels.shape[1] // 6 : -pixels.shape[1] // 12]
+        # Empty axes are white in the middle, apart from a pale grid.
+        assert (middle.min(axis=2) < 150).sum() > 100
 
 
 def resolved(capsys, *words):

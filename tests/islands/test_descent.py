@@ -5,7 +5,8 @@ import pytest
 from helpers import plan_for
 
 import islands
-from islands.driver.search import Search, Standing
+from islands.driver.progress import Progress
+from islands.driver.search import Search
 
 SPACE = islands.Real(-5, 5, size=4)
 
@@ -19,11 +20,11 @@ def test_it_solves_what_the_population_alone_cannot(run):
 def test_it_starts_again_when_it_stalls_and_every_call_is_counted():
     values = []
     cost = islands.objective(SPACE)(lambda x: values.append(np.abs(x).max().round(1)) or values[-1])
-    search = Search(plan_for("islands=2", "stop.evaluations=5000", objective=cost), Standing())
-    standing = search.advance(1000).standing
-    assert (standing.evaluations, standing.best.energy) == (len(values), min(values))
-    first, second = search.crew.islands.values()
-    assert (first.descent.restarts > 1, second.descent) == (True, None)
+    search = Search(plan_for("islands=2", "stop.evaluations=5000", objective=cost), Progress())
+    progress = search.advance(1000).progress
+    assert (progress.evaluations, progress.best.energy) == (len(values), min(values))
+    first, second = search.islands.islands.values()
+    assert (first.strategy.side_search.restarts > 1, second.strategy.side_search.tallies()) == (True, {})
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,10 @@ import pytest
 from helpers import cli, outcome, plan_for
 
 import islands
-from islands.driver.search import Search, Standing
-from islands.kinds import island
-from islands.operators.compiling import Stopwatch
+from islands.driver.progress import Progress
+from islands.driver.search import Search
+from islands.methods import island
+from islands.operators.runtime.clock import Stopwatch
 from islands.record.checkpoint import read_checkpoint, write_checkpoint
 
 PROBLEMS = {
@@ -36,25 +37,25 @@ def test_inline_one_worker_and_two_agree(run, algorithm):
         "stop": {"epochs": 12},
         "seed": 3,
     }
-    venues = ["inline", {"name": "local", "workers": 1}, {"name": "local", "workers": 2}]
-    first, *others = [outcome(run("tsp", cluster=cluster, **settings).folder) for cluster in venues]
+    clusters = ["inline", {"name": "local", "workers": 1}, {"name": "local", "workers": 2}]
+    first, *others = [outcome(run("tsp", cluster=cluster, **settings).folder) for cluster in clusters]
     assert others == [first, first]
     assert outcome(run("tsp", **settings | {"seed": 0}).folder) != first
 
 
 def rows_and_best(plan, tmp_path=None):
     """With a folder: pause after every smallest step, and go through a checkpoint at some pauses."""
-    search, rows, pauses = Search(plan, Standing()), [], 0
+    search, rows, pauses = Search(plan, Progress()), [], 0
     while True:
         update = search.advance(0 if tmp_path else 10)
         assert update.error is None
         rows += [repr({key: float(value) for key, value in row.items() if key != "seconds"}) for row in update.rows]
-        if update.standing.stopped_by:
-            return rows, update.standing.best.genes.tolist()
+        if update.progress.stopped_by:
+            return rows, update.progress.best.genes.tolist()
         pauses += 1
         if tmp_path and (pauses < 6 or pauses % 61 == 0):
             write_checkpoint(tmp_path, search.save())
-            search = Search(plan, Standing())
+            search = Search(plan, Progress())
             search.restore(read_checkpoint(tmp_path)[0])
 
 

@@ -11,7 +11,8 @@ from helpers import QUICK, cli, plan_for, result_in
 
 import islands
 from islands import Binary, Choice, Integer, Permutation, Real
-from islands.driver.search import Search, Standing
+from islands.driver.progress import Progress
+from islands.driver.search import Search
 
 SPACES = {
     "real": Real(-5, 5, size=6),
@@ -298,11 +299,11 @@ def test_what_cannot_travel_fails_before_launch(run, tmp_path):
 def test_memory_is_flat_over_ten_thousand_generations():
     objective = islands.objective(Real(-5, 5, size=5))(lambda x: x[0])
     search = Search(
-        plan_for("islands=1", "algorithm.population=6", "epoch=100", "stop.epochs=110", objective=objective), Standing()
+        plan_for("islands=1", "algorithm.population=6", "epoch=100", "stop.epochs=110", objective=objective), Progress()
     )
 
     def memory_after(epoch):
-        while search.advance(0).standing.epochs < epoch:
+        while search.advance(0).progress.epochs < epoch:
             pass
         gc.collect()
         return tracemalloc.get_traced_memory()[0]

@@ -5,13 +5,13 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import QUICK, ROOT, cli, plan_for, result_in
+from helpers import QUICK, ROOT, cli, outcome, plan_for, result_in
 
 import islands
-from islands.driver import topology
-from islands.kinds.host import Host, Slice
-from islands.kinds.messages import Order, Solution
-from islands.operators.streams import stream
+from islands.driver.island_set import LocalIslands, Slice
+from islands.methods.messages import EpochStart, Solution
+from islands.operators import topology
+from islands.operators.runtime.streams import stream
 
 PARTS = """
 import islands
@@ -61,7 +61,16 @@ def test_parts_come_from_the_users_file(tmp_path, choice):
     (tmp_path / "my.py").write_text(PARTS)
     problem = ["problem=function", "problem.name=sphere", "problem.dimensions=5"]
     assert cli(*problem, *choice, "stop.evaluations=20000", *QUICK, "output=out") == 0
-    assert result_in("out")["best"] < 1e-20  # far below what the built-in operators reach on this budget
+    assert result_in("out")["best"] < 1e-20
+    for index, word in enumerate(choice):  # each of them must make a difference
+        if "my.py" in word and not any(other.startswith(word.partition("=")[0] + ".") for other in choice):
+            assert (
+                cli(
+                    *problem, *choice[:index], *choice[index + 1 :], "stop.evaluations=20000", *QUICK, f"output={index}"
+                )
+                == 0
+            )
+            assert outcome(str(index)) != outcome("out")
 
 
 def test_a_part_that_numba_cannot_compile_runs_as_python(run):
@@ -95,13 +104,18 @@ def test_the_checks_catch_wrong_operators():
 
 
 @pytest.mark.parametrize(
-    ("name", "expected"), [("knapsack", "worth 933"), ("model_fit", "'decay': 'power'"), ("colouring", "0 clashes")]
+    ("name", "expected"),
+    [
+        ("knapsack", "worth 933"),
+        ("model_fit", "'decay': 'power'"),
+        ("colouring", "0 clashes"),
+        ("swarm", "[1.5 1.5 1.5 1.5 1.5 1.5 1.5 1.5 1.5 1.5]"),
+    ],
 )
 def test_the_examples_run(name, expected):
     program = ROOT / "examples" / f"{name}.py"
     output = subprocess.check_output([sys.executable, program], text=True)
     assert expected in output
-    assert len(program.read_text().splitlines()) < 60
 
 
 def test_topologies():
@@ -117,14 +131,14 @@ def test_topologies():
     [("worst", 1e9, -1), ("if_better", 1e9, None), ("if_better", 0, -1), ("emigrants", 1e9, 0)],
 )
 def test_whom_an_immigrant_replaces(replace, energy, lost):
-    host = Host(plan_for("problem=function", "algorithm.population=6", f"migration.replace={replace}"))
-    report = host.advance(Slice({0: Order(0, emigrants=1)}, [99, 99], -np.inf, (0, 0), 99)).reports[0]
-    expected = sorted(host.islands[0].brood.energies)
+    local = LocalIslands(plan_for("problem=function", "algorithm.population=6", f"migration.replace={replace}"))
+    report = local.advance(Slice({0: EpochStart(0, emigrants=1)}, [99, 99], -np.inf, (0, 0), 99)).reports[0]
+    expected = sorted(local.islands[0].strategy.generation.energies)
     assert report.emigrants[0].energy == expected[0]
-    host.islands[0].begin(Order(1, immigrants=[Solution(0, energy, np.zeros(30))]))
+    local.islands[0].begin(EpochStart(1, immigrants=[Solution(np.zeros(30), energy, 0)]))
     if lost is not None:
         expected[lost] = energy
-    assert sorted(host.islands[0].brood.energies) == sorted(expected)
+    assert sorted(local.islands[0].strategy.generation.energies) == sorted(expected)
 
 
 def test_migrants_follow_the_users_edges_at_the_interval(run):

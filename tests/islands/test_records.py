@@ -146,7 +146,7 @@ def test_a_keyboard_interrupt_in_the_objective_is_an_interruption(run, algorithm
     try:
         result = run(make([True]), **settings)
         assert (result.stopped_by, result.best) == ("interrupted", abs(result.solution).sum())
-        assert read_checkpoint(Path("out"))[0]["search"]["standing"]["evaluations"] == result.evaluations <= call
+        assert read_checkpoint(Path("out"))[0]["search"]["progress"]["evaluations"] == result.evaluations <= call
     except KeyboardInterrupt:  # its first batch had no result yet
         assert batch
     islands.resume("out", make([]))

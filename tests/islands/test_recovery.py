@@ -55,7 +55,7 @@ def test_a_signal_saves_marks_the_run_killed_and_leaves_no_process(number):
     assert "islands resume" in errors
     result = result_in("out")
     assert result["stopped_by"] == "interrupted"
-    assert read_checkpoint(Path("out"))[0]["search"]["standing"]["evaluations"] == result["evaluations"]
+    assert read_checkpoint(Path("out"))[0]["search"]["progress"]["evaluations"] == result["evaluations"]
     wait_for(lambda: not any(process.is_running() and process.status() != "zombie" for process in family), 3)
     client, run_id = MlflowClient(result["mlflow"]["uri"]), result["mlflow"]["run_id"]
     assert client.get_run(run_id).info.status == "KILLED"
@@ -88,7 +88,7 @@ def test_ctrl_c_does_not_wait_for_a_slow_evaluation_and_keeps_the_finished_ones(
     assert cli("resume", "out") == 2  # two processes cannot take one folder
     driver.send_signal(signal.SIGINT)
     driver.communicate(timeout=30)
-    assert result_in("out")["evaluations"] == read_checkpoint(Path("out"))[0]["search"]["standing"]["evaluations"] == 2
+    assert result_in("out")["evaluations"] == read_checkpoint(Path("out"))[0]["search"]["progress"]["evaluations"] == 2
 
 
 def test_a_larger_budget_extends_a_finished_run():

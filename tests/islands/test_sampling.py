@@ -9,10 +9,11 @@ from exact import boltzmann, route_length
 from helpers import plan_for
 
 import islands
-from islands.driver.search import Search, Standing
-from islands.kinds.stepper import Stepper
-from islands.operators.compiling import inline
-from islands.operators.metropolis import accepts
+from islands.driver.progress import Progress
+from islands.driver.search import Search
+from islands.methods.metropolis.stepper import Stepper
+from islands.operators.metropolis.loop import accepts
+from islands.operators.runtime.compiling import inline
 
 EDGES = [(1, 2, 1), (2, 3, 2), (3, 4, -1), (1, 4, 1.5), (1, 3, 0.5)]
 SAMPLES = 4000
@@ -28,7 +29,7 @@ def graph(tmp_path, edges):
 def search_for(*overrides, objective=None):
     plan = plan_for(*overrides, "algorithm.adapt=false", "stop.epochs=100000", objective=objective)
     plan.problem.floor = -np.inf
-    return Search(plan, Standing())
+    return Search(plan, Progress())
 
 
 def visits(search, key=tuple, samples=SAMPLES):
@@ -36,9 +37,9 @@ def visits(search, key=tuple, samples=SAMPLES):
     counts = {}
     for epoch in range(samples + 20):
         search.advance(0)
-        while not all(island.finished for island in search.crew.islands.values()):
+        while not all(island.finished for island in search.islands.islands.values()):
             search.advance(0)
-        for island in search.crew.islands.values() if epoch >= 20 else ():
+        for island in search.islands.islands.values() if epoch >= 20 else ():
             for rung, state in zip(island.rungs, island.chains.states, strict=True):
                 counts.setdefault(rung, Counter())[key(state.tolist())] += 1
     return counts
@@ -69,7 +70,7 @@ def too_eager(cost, rng):
 def test_a_wrong_acceptance_rule_fails_that_test(tmp_path):
     problem, states, energies = graph(tmp_path, EDGES)
     search = search_for(*problem, *HELD, "algorithm.cold=1.5")
-    island = search.crew.islands[0]
+    island = search.islands.islands[0]
     move = island.problem.parts("moves")["flip"]
     island.steppers = (Stepper(move, island.problem, island.scorer.measure, island.resources, 1, False, too_eager),)
     assert worst_deviation(visits(search)[0], states, boltzmann(energies, 1.5)) > 4.5
@@ -85,11 +86,11 @@ def test_every_rung_matches_its_boltzmann_distribution(tmp_path, layout):
     counts = visits(search)
     for rung, temperature in enumerate(temperatures):
         assert worst_deviation(counts[rung], states, boltzmann(energies, temperature)) < 5
-    assert search.exchange.ladders[0].round_trips > 50
+    assert search.epochs.exchange.coordinators[0].round_trips > 50
 
 
 def test_a_wrong_swap_rule_fails_that_test(tmp_path, monkeypatch):
-    from islands.driver import ladder
+    from islands.methods.metropolis import ladder
 
     swap = ladder.swap_neighbours
     monkeypatch.setattr(
@@ -154,7 +155,7 @@ def test_a_hastings_correction_restores_the_balance():
 
     def deviation(move):
         search = search_for(*HELD[:-1], "epoch=150", "algorithm.cold=1", objective=height)
-        island = search.crew.islands[0]
+        island = search.islands.islands[0]
         island.steppers = (Stepper(move, island.problem, island.scorer.measure, island.resources, 1, False),)
         return worst_deviation(
             visits(search, samples=2000)[0], [(level,) for level in range(5)], boltzmann(np.arange(5) / 2, 1)

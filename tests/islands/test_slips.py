@@ -10,8 +10,9 @@ from helpers import QUICK, cli, plan_for
 
 import islands
 from islands import Permutation, Real
-from islands.driver.search import Search, Standing
-from islands.kinds import island
+from islands.driver.progress import Progress
+from islands.driver.search import Search
+from islands.methods import island
 from islands.problems.base import Problem
 
 ORDER = islands.objective(Permutation(6))(lambda x: x @ np.arange(6))
@@ -127,11 +128,11 @@ def test_a_rare_number_is_found_however_the_work_is_cut(monkeypatch):
     late = islands.objective(Real(0, 1))(lambda x: x if next(calls) > 10_500 else math.nan)
     monkeypatch.setattr(island.Pace, "adjust", lambda *args: None)
     search = Search(
-        plan_for("islands=1", "algorithm.population=11000", "stop.evaluations=11000", objective=late), Standing()
+        plan_for("islands=1", "algorithm.population=11000", "stop.evaluations=11000", objective=late), Progress()
     )
-    while not (update := search.advance(0)).standing.stopped_by:
+    while not (update := search.advance(0)).progress.stopped_by:
         assert update.error is None
-    assert update.standing.best.energy < 0.1
+    assert update.progress.best.energy < 0.1
 
 
 def test_an_infinite_best_is_valid_json(run):

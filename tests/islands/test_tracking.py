@@ -14,7 +14,7 @@ from servers import POSTGRES, free_port, mlflow_server, postgres_server, slow_li
 
 import islands
 from islands.credentials import redact
-from islands.record.thinning import is_kept
+from islands.driver.thinning import is_kept
 from islands.tracking import uploader
 
 RUN = ["problem=maxcut", "cluster=inline", "pictures=false", "stop.epochs=5"]

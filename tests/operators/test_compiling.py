@@ -5,8 +5,8 @@ import sys
 
 import numpy as np
 
-from islands.operators import streams
-from islands.operators.fingerprint import fingerprint
+from islands.operators.runtime import streams
+from islands.operators.runtime.fingerprint import fingerprint
 
 PROGRAM = """
 import parts

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from islands.operators import selection
-from islands.operators.streams import stream
+from islands.operators.genetic import selection
+from islands.operators.runtime.streams import stream
 
 
 def weights(energies, maximising):
@@ -27,8 +27,7 @@ def test_the_textbook_weights():
 
 def test_eight_adjusted_r2_values():
     values = np.array([0.75, 0.78, 0.41, 0.52, 0.33, 0.47, 0.58, 0.39])
-    assert values.sum() == pytest.approx(4.23)
-    assert weights(-values, True)[:2].round(3).tolist() == [0.177, 0.184]
+    assert weights(-values, True) == pytest.approx(values / values.sum())
     kept = shares(selection.truncation, -values, np.argsort(-values), 0.25)
     assert kept == pytest.approx([0.5, 0.5, 0, 0, 0, 0, 0, 0], abs=0.01)
 

@@ -4,10 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import islands
-from islands.operators import crossover, mutation, schedules
-from islands.operators.parts import arguments
+from islands.operators.genetic import crossover, mutation
+from islands.operators.metropolis import schedules
+from islands.operators.runtime.parts import arguments
+from islands.operators.runtime.streams import stream
 from islands.operators.spaces import Mixed
-from islands.operators.streams import stream
 
 SPACES = {
     "binary": [islands.Binary],
@@ -49,13 +50,13 @@ def test_operators_keep_solutions_valid(part, parents, make):
     holds()
 
 
-def test_the_textbook_crossing():
+def test_one_point_swaps_the_tails_after_any_inner_cut():
     def crossed(seed):
-        pool = np.array([[0, 1, 1], [1, 1, 0], [1, 1, 0], [0, 1, 0]], np.int8)
+        pool = np.array([[0] * 4, [1] * 4], np.int8)
         crossover.one_point(pool[0], pool[1], stream(seed))
-        return ["".join(map(str, row)) for row in pool]
+        return tuple("".join(map(str, row)) for row in pool)
 
-    assert all(crossed(seed) == ["010", "111", "110", "010"] for seed in range(10))  # either cut gives it
+    assert set(map(crossed, range(40))) == {("0111", "1000"), ("0011", "1100"), ("0001", "1110")}
 
 
 @given(st.integers(2, 30), st.integers(1, 40), st.integers(0, 2**32))

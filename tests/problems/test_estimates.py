@@ -10,7 +10,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit, cross_val_score
 
 from islands import InputError
-from islands.problems.features.problem import FeatureSelection
+from islands.problems.features.loading import feature_selection
 
 
 def table(rows, columns, seed=0):
@@ -37,7 +37,7 @@ def test_many_predictors_get_extended_bic_and_about_the_true_ones(run):
     )
     assert "extended BIC" in " ".join(result.notes)
     assert "criterion: ebic" in (result.folder / "config.yaml").read_text()
-    assert FeatureSelection(saved(table(300, 20))).criterion == "bic"
+    assert feature_selection(saved(table(300, 20))).criterion == "bic"
 
 
 def test_the_headline_is_a_nested_estimate_which_noise_does_not_fool(capsys):
@@ -61,16 +61,16 @@ def test_folds_keep_groups_together_and_time_in_order():
     frame = table(60, 3).assign(patient=[f"p{row % 12:02}" for row in range(60)])
     frame = frame.assign(day=pd.date_range("2024-01-01", periods=60).astype(str), y=frame["x0"] + table(60, 1, 7)["x0"])
     x, y, every = frame[["x0", "x1", "x2"]], frame["y"], np.ones(3, bool)
-    grouped = FeatureSelection(saved(frame), criterion="cv", groups="Patient")
+    grouped = feature_selection(saved(frame), criterion="cv", groups="Patient")
     expected = cross_val_score(LinearRegression(), x, y, groups=frame["patient"], cv=GroupKFold(5)).mean()
     assert grouped.validate(every) == pytest.approx(expected)
     inner = grouped.within_fold(0).validate
     assert all(set(inner.design.blocks[a]).isdisjoint(inner.design.blocks[b]) for a, b in inner.splits)
     expected = cross_val_score(LinearRegression(), x, y, cv=TimeSeriesSplit(5)).mean()
-    assert FeatureSelection("t.csv", criterion="cv", time=True, drop=["patient"]).validate(every) == pytest.approx(
+    assert feature_selection("t.csv", criterion="cv", time=True, drop=["patient"]).validate(every) == pytest.approx(
         expected
     )
-    shuffled = FeatureSelection(
+    shuffled = feature_selection(
         saved(frame.sample(frac=1, random_state=0)), criterion="cv", time="day", drop=["patient"]
     )
     assert shuffled.validate(every) == pytest.approx(expected)
@@ -80,8 +80,8 @@ def test_folds_keep_groups_together_and_time_in_order():
 @pytest.mark.parametrize("scoring", [None, "accuracy", "roc_auc", "f1", "average_precision", "neg_log_loss"])
 def test_classes_get_a_classifier_however_they_are_written(classes, scoring):
     frame = table(60, 2).assign(y=lambda t: np.where(t["x0"] > 0.3, classes[1], classes[0]))
-    validate = FeatureSelection(saved(frame), criterion="cv", scoring=scoring).validate
-    coded = FeatureSelection(saved(frame.assign(y=1 * (frame["x0"] > 0.3))), criterion="cv", scoring=scoring).validate
+    validate = feature_selection(saved(frame), criterion="cv", scoring=scoring).validate
+    coded = feature_selection(saved(frame.assign(y=1 * (frame["x0"] > 0.3))), criterion="cv", scoring=scoring).validate
     assert validate.classifies
     assert validate(np.array([True, False])) == pytest.approx(coded(np.array([True, False])), abs=1e-3)
 
@@ -101,4 +101,4 @@ def test_classes_get_a_classifier_however_they_are_written(classes, scoring):
 )
 def test_the_model_the_scorer_and_the_target_are_checked_together(target, options, message):
     with pytest.raises(InputError, match=message):
-        FeatureSelection(saved(table(30, 3).assign(y=list(target) * 10)), criterion="cv", **options)
+        feature_selection(saved(table(30, 3).assign(y=list(target) * 10)), criterion="cv", **options)

@@ -9,7 +9,7 @@ from helpers import DATA, needs_data
 
 import islands
 from islands import InputError
-from islands.problems.features.problem import FeatureSelection
+from islands.problems.features.loading import feature_selection
 
 CRITERIA = ["bic", "aic", "adjusted_r2"]
 TABLES = DATA / "tables"
@@ -50,7 +50,7 @@ def test_the_best_subset_is_the_exhaustive_one(run, algorithm, name, keep):
 @pytest.mark.parametrize("cap", [None, 3])
 def test_moves_predict_their_change_among_collinear_columns(name, cap):
     table = made_table().assign(twin=lambda t: t["x0"], total=lambda t: 10 * t["x2"] + t["x3"], flat=1)
-    problem = FeatureSelection(saved(table), "y", criterion=name, max_features=cap)
+    problem = feature_selection(saved(table), "y", criterion=name, max_features=cap)
     for move in problem.parts("moves").values():
         islands.check_move(problem, move, trials=2000)
 
@@ -75,7 +75,7 @@ def test_a_cap_of_ten_among_a_thousand_is_feasible_from_the_start(run, algorithm
 
 
 def test_more_predictors_than_rows_get_a_stated_cap():
-    problem = FeatureSelection(saved(made_table(40, 100)))
+    problem = feature_selection(saved(made_table(40, 100)))
     assert problem.cap == 10
     assert "max_features is 10" in problem.notes[-1]
 
@@ -88,7 +88,7 @@ def test_what_is_left_out_is_said():
         colour=["red", "Blue", "blue", "green", "blue"] * 12,
     )
     table.loc[5, "x1"] = None
-    problem = FeatureSelection(saved(table), "Y", drop=["x6"])
+    problem = feature_selection(saved(table), "Y", drop=["x6"])
     assert problem.design.names == ["x0", "x1", "x2", "x3", "x4", "x5", "colour_green", "colour_red"]
     assert (
         " ".join(problem.notes) == "Left out as mostly empty: sparse. Left out as identifiers: id. "
@@ -113,7 +113,7 @@ def test_what_is_left_out_is_said():
 )
 def test_a_table_as_people_save_it(text):
     Path("t.csv").write_text(text, encoding="utf-8", newline="")
-    design = FeatureSelection("t.csv").design
+    design = feature_selection("t.csv").design
     assert design.names == ["size", "area_South"]
     assert design.predictors.T.tolist() == [[1200.5, 850.25, 1500, 990.5, 1100], [0, 1, 0, 1, 0]]
     assert design.target.tolist() == [250.5, 180, 320.75, 199, 230]
@@ -121,14 +121,14 @@ def test_a_table_as_people_save_it(text):
 
 def test_a_saved_index_is_left_out_unless_asked_for():
     made_table().sample(frac=1, random_state=0).to_csv("t.csv")
-    assert "rows' index" in FeatureSelection("t.csv").notes[-1]
-    assert FeatureSelection("t.csv", index=False).design.names == ["column1", *FeatureSelection("t.csv").design.names]
+    assert "rows' index" in feature_selection("t.csv").notes[-1]
+    assert feature_selection("t.csv", index=False).design.names == ["column1", *feature_selection("t.csv").design.names]
 
 
 def test_a_doubt_about_the_header_is_said_and_can_be_settled():
     Path("t.csv").write_text(TEXT.replace("\n", "\ntatami,ward,yen\n", 1))
-    assert "problem.names=first" in FeatureSelection("t.csv").notes[0]
-    assert FeatureSelection("t.csv", names="first").design.names == ["size", "area_South"]
+    assert "problem.names=first" in feature_selection("t.csv").notes[0]
+    assert feature_selection("t.csv", names="first").design.names == ["size", "area_South"]
 
 
 def test_a_perfect_score_meets_a_target_of_one(run):
@@ -140,7 +140,7 @@ def test_a_perfect_score_meets_a_target_of_one(run):
 
 def test_a_workbook_with_a_title():
     made_table().to_excel("t.xlsx", index=False, startrow=2)
-    design = FeatureSelection("t.xlsx").design
+    design = feature_selection("t.xlsx").design
     assert design.predictors == pytest.approx(made_table().to_numpy()[:, :-1])
 
 
@@ -159,7 +159,7 @@ def test_a_workbook_with_a_title():
 def test_a_doubtful_table_is_refused_by_its_cause(text, options, message):
     Path("t.csv").write_text(text)
     with pytest.raises(InputError, match=message):
-        FeatureSelection("t.csv", **options)
+        feature_selection("t.csv", **options)
 
 
 def test_cross_validation_matches_scikit_learn_and_remembers_subsets(run):
@@ -220,7 +220,7 @@ def test_the_best_known_subsets_and_the_greedy_baselines(run, dataset, options, 
 @pytest.mark.parametrize(("dataset", "target"), [("ToyotaCorolla", "Price"), ("winequality-red", "quality")])
 def test_untidy_public_tables_just_work(run, dataset, target):
     result = run("features", problem={"path": TABLES / f"{dataset}.csv", "target": target})
-    design = FeatureSelection(TABLES / f"{dataset}.csv", target).design
+    design = feature_selection(TABLES / f"{dataset}.csv", target).design
     assert result.best == pytest.approx(
         criterion("bic", design.predictors[:, np.isin(design.names, result.solution)], design.target)
     )
@@ -229,5 +229,5 @@ def test_untidy_public_tables_just_work(run, dataset, target):
 
 @needs_data
 def test_a_table_with_no_header():
-    design = FeatureSelection(TABLES / "sonar.csv", criterion="cv").design
+    design = feature_selection(TABLES / "sonar.csv", criterion="cv").design
     assert (design.predictors.shape, set(design.target)) == ((208, 60), {"M", "R"})

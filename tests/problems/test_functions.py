@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from islands.problems.functions import LANDSCAPES, StandardFunction
+from islands.problems.functions.landscapes import LANDSCAPES
+from islands.problems.functions.problem import StandardFunction
 
 FORMULAS = {
     "sphere": lambda z: (z**2).sum(),

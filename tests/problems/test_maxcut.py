@@ -6,7 +6,7 @@ import pytest
 from helpers import DATA, needs_data
 
 import islands
-from islands.problems.maxcut import MaxCut
+from islands.problems.maxcut.problem import MaxCut
 
 TEXT = "4 3\n1 2 1.5\n2 3 -1\n3 4 2\n"
 

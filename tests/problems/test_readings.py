@@ -11,8 +11,8 @@ import pytest
 from helpers import QUICK, ROOT, cli
 
 from islands import InputError
-from islands.problems.features.problem import FeatureSelection
-from islands.problems.maxcut import MaxCut
+from islands.problems.features.loading import feature_selection
+from islands.problems.maxcut.problem import MaxCut
 from islands.problems.tsp.problem import TravellingSalesman
 
 CASES = ROOT.parent / "shared" / "cases"
@@ -175,7 +175,7 @@ def test_an_edge_that_looks_like_counts_is_asked_about():
 def test_columns_set_apart_by_spaces_and_tabs(between):
     rows = np.random.default_rng(0).uniform(10, 99, (9, 3)).round(1)
     text = "".join(f'{a}   {b}  {c}{between}"part {a}, new"\n' for a, b, c in rows)
-    problem = FeatureSelection(saved(text), "column1")
+    problem = feature_selection(saved(text), "column1")
     assert problem.design.predictors.tolist() == rows[:, 1:].tolist()
     assert "space-separated" in problem.reading
 
@@ -193,9 +193,9 @@ def workbook(**sheets):
 
 
 def test_the_sheet_is_visible_named_and_can_be_chosen():
-    problem = FeatureSelection(workbook(Old=("v", 90, "hidden"), New=("u", 20, "visible")))
+    problem = feature_selection(workbook(Old=("v", 90, "hidden"), New=("u", 20, "visible")))
     assert (problem.design.names, "the sheet 'New'" in problem.reading) == (["u"], True)
-    assert FeatureSelection("t.xlsx", sheet="old").design.names == ["v"]
+    assert feature_selection("t.xlsx", sheet="old").design.names == ["v"]
     with pytest.raises(InputError, match=r"problem\.sheet to one of: A, B"):
-        FeatureSelection(workbook(A=("a", 30, "visible"), B=("b", 20, "visible")))
-    assert FeatureSelection("t.xlsx", target="yB").design.names == ["b"]
+        feature_selection(workbook(A=("a", 30, "visible"), B=("b", 20, "visible")))
+    assert feature_selection("t.xlsx", target="yB").design.names == ["b"]

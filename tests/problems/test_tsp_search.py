@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import islands
-from islands.driver.search import Search, Standing
-from islands.operators.streams import stream
+from islands.driver.progress import Progress
+from islands.driver.search import Search
+from islands.operators.runtime.streams import stream
 from islands.problems.tsp import cycles
 from islands.problems.tsp.distances import tour_length
 from islands.problems.tsp.neighbours import as_matrix
@@ -96,26 +97,28 @@ def test_ab_cycles_alternate_and_use_each_differing_edge_once(size, seed):
     "problem", [["problem.cities=6"], ["problem.cities=90", "problem.closed=false"], ["problem.cities=450"]]
 )
 def test_the_gas_members_stay_tours_with_their_true_lengths(problem, method):
-    search = Search(plan_for(*problem, *method, "algorithm.population=9", "epoch=2", "stop.epochs=25"), Standing())
-    while not (update := search.advance(0)).standing.stopped_by:
+    search = Search(plan_for(*problem, *method, "algorithm.population=9", "epoch=2", "stop.epochs=25"), Progress())
+    while not (update := search.advance(0)).progress.stopped_by:
         assert update.error is None
-        island = search.crew.islands[0]
-        for tour, energy in () if island.starting else zip(island.brood.members, island.brood.energies, strict=True):
+        island = search.islands.islands[0]
+        for tour, energy in (
+            () if island.starting else zip(island.generation.members, island.generation.energies, strict=True)
+        ):
             assert island.space.contains(tour)
             assert tour_length(tour, island.problem.metric) == energy
 
 
 def test_the_edge_counts_follow_the_population_through_migration():
-    search = Search(plan_for("problem.cities=80", "algorithm.population=10", "epoch=1", "stop.epochs=6"), Standing())
+    search = Search(plan_for("problem.cities=80", "algorithm.population=10", "epoch=1", "stop.epochs=6"), Progress())
     search.advance(60)
-    island = search.crew.islands[0]
+    island = search.islands.islands[0]
     counted = {
         frozenset((city, other)): count
         for city, slots in enumerate(island.survival.counts.table.tolist())
         for other, count in slots
         if count
     }
-    assert counted == sum(map(edges, island.brood.members), Counter())
+    assert counted == sum(map(edges, island.generation.members), Counter())
 
 
 def test_local_search_leaves_almost_no_improving_two_opt_move(run):

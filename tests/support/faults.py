@@ -42,9 +42,9 @@ def reach(driver, folder, epoch):
 
 def disturb(words, folder, faults, rng, cluster=None):
     """Run to the end through faults at random epochs, and return the kinds that struck while it ran."""
-    venue = ["cluster=remote", f"cluster.address={cluster.address}"] if cluster else []
+    backend = ["cluster=remote", f"cluster.address={cluster.address}"] if cluster else []
     environment = cluster.environment if cluster else None
-    driver, struck = spawn(*words, *venue, f"output={folder}", env=environment), []
+    driver, struck = spawn(*words, *backend, f"output={folder}", env=environment), []
     try:
         for fault, epoch in zip(
             faults, sorted(rng.choice(range(1, EPOCHS * 2 // 3), len(faults), replace=False)), strict=True

@@ -9,8 +9,8 @@ import pytest
 
 from islands.cli import main
 from islands.config.compose import default_composer
-from islands.config.library import Library
-from islands.config.plan import make_plan
+from islands.planning.plan import make_plan
+from islands.usercode.objects import UserObjects
 
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT.parent / "shared" / "data"
@@ -36,11 +36,11 @@ def spawn(*words, **options):
 
 
 def plan_for(*overrides, objective=None):
-    composer, library = default_composer(), Library()
+    composer, user_objects = default_composer(), UserObjects()
     groups, values, _ = composer.split(overrides)
     if objective:
-        groups["problem"], values["problem.source"] = "custom", library.stow(objective)
-    plan = make_plan(composer.compose(groups, values), library)
+        groups["problem"], values["problem.source"] = "custom", user_objects.register(objective)
+    plan = make_plan(composer.compose(groups, values), user_objects)
     plan.prepare()
     return plan
 

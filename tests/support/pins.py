@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import islands
-from islands.operators.plain import plain
+from islands.operators.runtime.plain import plain
 
 FILE = Path(__file__).parents[1] / "fixtures" / "pins.json"
 POINTS = 8

@@ -1,0 +1,84 @@
+"""How far a search has come."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
+
+from ..evaluation.evaluator import Evaluation
+from ..evaluation.failures import Causes, combined, listed
+from ..methods.messages import NO_SOLUTION, Solution
+from ..operators.runtime.errors import ObjectiveError
+from ..operators.runtime.state import State, Stateful
+from ..planning.plan import Plan
+
+
+@dataclass
+class Costs:
+    evaluations: int = 0
+    seconds: float = 0.0
+    nans: int = 0
+    failures: int = 0
+    causes: Causes = field(default_factory=dict)  # of the failures
+
+
+@dataclass
+class Progress(Costs, Stateful):
+    best: Solution = NO_SOLUTION
+    epochs: int = 0
+    stopped_by: str | None = None
+
+    stored: ClassVar = {
+        "evaluations": "evaluations",
+        "seconds": "seconds",
+        "nans": "nans",
+        "failures": "failures",
+        "causes": "causes",
+        "epochs": "epochs",
+        "stopped_by": "stopped_by",
+    }
+
+    def save(self) -> State:
+        return super().save() | {"best": self.best.save()}
+
+    @classmethod
+    def restored(cls, state: State) -> "Progress":
+        (progress := cls(best=Solution.restored(state["best"]))).restore(state)
+        return progress
+
+    def with_costs(self, more: Costs) -> "Progress":
+        sums = {
+            name: getattr(self, name) + getattr(more, name) for name in ("evaluations", "nans", "failures", "seconds")
+        }
+        return replace(self, **sums, causes=combined([self.causes, more.causes]))
+
+
+@dataclass
+class Update:
+    progress: Progress
+    rows: list[dict[str, float]] = field(default_factory=list)
+    log: list[Evaluation] = field(default_factory=list)
+    error: BaseException | None = None
+    interrupted: bool = False
+
+
+def gap(value: float, optimum: float, sign: float) -> float:
+    """How much worse than the optimum, relative to it; absolute where it is zero."""
+    return sign * (value - optimum) / (abs(optimum) or 1.0)
+
+
+def history_row(plan: Plan, progress: Progress) -> dict[str, float]:
+    problem, optimum, (genes, energy, violation) = plan.problem, plan.config.problem.optimum, progress.best
+    value = math.nan if genes is None else problem.value(energy, genes)
+    row = {"epoch": progress.epochs, "evaluations": progress.evaluations, "seconds": progress.seconds, "best": value}
+    if isinstance(optimum, float):
+        row["gap"] = gap(value, optimum, problem.sign)
+    return row | ({"violation": violation} if problem.constrained else {})
+
+
+def no_number(progress: Progress, constrained: bool) -> ObjectiveError:
+    culprit = "The objective or a constraint" if constrained else "The objective"
+    return ObjectiveError(
+        f"{culprit} gave no usable number in {progress.evaluations:,} evaluations: {progress.nans:,} were NaN, "
+        f"{progress.failures:,} failed, and any others were infinite."
+        + "".join(f"\n{line}" for line in listed(progress.causes))
+    )

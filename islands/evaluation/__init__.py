@@ -1,0 +1,1 @@
+"""Scoring candidates, apart from the methods that propose them."""

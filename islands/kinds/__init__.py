@@ -1,1 +1,0 @@
-"""The kinds of island. Each is a plain object with no Ray in it."""

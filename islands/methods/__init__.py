@@ -1,0 +1,1 @@
+"""The algorithms. Each owns its settings, its islands, and what the driver does for it."""

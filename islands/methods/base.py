@@ -1,0 +1,135 @@
+"""What an algorithm must provide: its settings, their defaults, its island, and any work for the driver."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, NamedTuple, TypeVar
+
+from pydantic import Field
+
+from ..config.schema import Count, Islands, NoEffectError, Part, Section
+from ..config.tree import Tree, flatten
+from ..operators.runtime.compiling import Array
+from ..operators.runtime.errors import InputError
+from ..operators.runtime.state import Stateful
+from ..problems.base import Problem
+from ..problems.tuning import MigrationAdvice
+from .catalogue import Catalogue
+from .messages import EpochStart, Report
+
+EPOCH_SECONDS = 0.035
+SHORT_EPOCH_SECONDS = 0.004  # under this, the end of an epoch costs a noticeable share of it
+MAX_ISLAND_BYTES = 2**32
+
+if TYPE_CHECKING:
+    from .island import Island, IslandContext
+
+
+class GroupSettings(Section):
+    """The settings of some islands that share a method. None stands for a default that is not worked out yet."""
+
+    name: str | None = None
+    islands: Islands | None = None
+    epoch: Count | None = None
+
+
+class SearchSettings(GroupSettings):
+    """Those that the built-in methods share."""
+
+    initial: Literal["constructed", "random"] | None = None
+    adapt: bool | None = None
+    tolerance: Annotated[float, Field(ge=0)] | None = None
+
+
+S = TypeVar("S", bound=GroupSettings)
+
+
+class Draft(NamedTuple):
+    """A group's settings, complete but for the length of its epoch, with what that length depends on.
+
+    An epoch is counted in *units*: a population's generations, or a replica's sweeps.
+    """
+
+    settings: Any
+    unit_evaluations: int  # on one island
+    unit_seconds: float
+    epoch_seconds: float  # what would suit this group alone
+    unit_multiple: int = 1  # the epoch is a multiple of this
+    migration: MigrationAdvice = MigrationAdvice()
+    population: int | None = None  # the most solutions that an island can send
+
+
+class Situation(NamedTuple):
+    """What a coordinator may know of the whole run when an epoch has ended."""
+
+    epoch: int
+    penalty: float
+    has_budget: bool
+    populations_converged: bool  # all of them, in every group
+    is_stuck: bool  # the islands have lately met only solutions that they already knew
+
+
+class Coordinator(Stateful):
+    """The driver's work for one group between epochs."""
+
+    def direct(self, reports: Sequence[Report], starts: Sequence[EpochStart], situation: Situation) -> None:
+        """Add to its islands' instructions for the next epoch."""
+
+    def levels(self) -> dict[str, float]:
+        """Metrics of its own."""
+        return {}
+
+
+class Method(Generic[S]):
+    """One entry of the registry. It holds no state of a run."""
+
+    Settings: type[S]
+    has_population = True  # and so migrates by default, and ranks feasible solutions first
+
+    def keys(self) -> list[str]:
+        return list(self.Settings.model_fields)
+
+    def sized(self, given: S, problem: Problem) -> S:
+        """With its number of islands, which all other defaults depend on."""
+        return given.model_copy(update={"islands": given.islands or 2})
+
+    def evaluation_seconds(self, problem: Problem) -> float:
+        return problem.tuning.candidate_seconds()
+
+    def usual_horizon(self, sized: S, problem: Problem) -> int:
+        """The group's evaluations when the user gives no budget."""
+        return (sized.islands or 1) * problem.tuning.usual_candidates()
+
+    def resolve(self, sized: S, catalogue: Catalogue, horizon: int) -> Draft:
+        """Fill in the defaults, for islands of `horizon` evaluations each, and refuse what would have no effect."""
+        raise NotImplementedError
+
+    def follows_schedule(self, settings: S) -> bool:
+        """Whether it must know the horizon well, as a cooling schedule must."""
+        return False
+
+    def operators(self, settings: S) -> list[tuple[str, Part, int]]:
+        """Its operators that change solutions: each one's role, its settings, and how many solutions it takes."""
+        return []
+
+    def island(self, settings: S, context: "IslandContext") -> "Island":
+        raise NotImplementedError
+
+    def coordinator(self, settings: S, problem: Problem, rng: Array) -> Coordinator:
+        return Coordinator()
+
+    def epoch_seconds(self, problem: Problem, horizon: int, longest: float = EPOCH_SECONDS) -> float:
+        """Long enough to hide a round of calls to the workers, but leaving a short run some points for its curve."""
+        whole = horizon * self.evaluation_seconds(problem)
+        points = 100 if problem.own_code else min(25, max(12, whole / SHORT_EPOCH_SECONDS))
+        return min(longest, whole / points)
+
+
+def refuse(settings: Tree, keys: Iterable[str], reason: str) -> None:
+    """Refuse any of some keys under `algorithm`, or anything within them, that is set."""
+    for key in flatten(settings):
+        if any(key == own or key.startswith(f"{own}.") for own in keys):
+            raise NoEffectError(f"algorithm.{key}", reason)
+
+
+def check_memory(key: str, solutions: int, problem: Problem) -> None:
+    if solutions * problem.space.size * problem.space.dtype().itemsize > MAX_ISLAND_BYTES:
+        raise InputError(f"algorithm.{key}={solutions} needs more than the limit of 4 GiB an island.")

@@ -1,0 +1,141 @@
+"""The island of every method that asks for candidates and is told their scores."""
+
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from ..operators.ledger import penalise_all
+from ..operators.runtime.compiling import Array, CallSite
+from ..operators.runtime.state import State, Stateful
+from .island import Island, IslandContext
+from .messages import EpochStart, Report, Solution
+
+
+class Batch(NamedTuple):
+    """Candidates, a row each, with room for what they are worth."""
+
+    genes: Array
+    scores: Array  # rows (energy, violation)
+    energies: Array  # with the penalty for any violation
+    fresh: Array  # which need scoring; the others come with their scores
+
+    @classmethod
+    def of(cls, genes: Array) -> "Batch":
+        return cls(genes, np.zeros((len(genes), 2)), np.zeros(len(genes)), np.ones(len(genes), np.bool_))
+
+    def save(self) -> State:
+        return {"genes": self.genes.copy(), "scores": self.scores.copy(), "fresh": self.fresh.copy()}
+
+    @classmethod
+    def restored(cls, state: State) -> "Batch":
+        return cls(state["genes"].copy(), state["scores"].copy(), np.zeros(len(state["fresh"])), state["fresh"].copy())
+
+
+class Strategy(Stateful):
+    """A search that never calls the objective itself. Only `ask` and `tell` are required."""
+
+    generations = -1  # that it has completed; the first population is number 0
+    converged = False
+
+    def __init__(self, island: "PopulationIsland") -> None:
+        self.island = island
+
+    def ask(self) -> Batch | None:
+        """None says that it used this step in some other way."""
+        raise NotImplementedError
+
+    def tell(self, batch: Batch) -> None:
+        raise NotImplementedError
+
+    def has_done(self, generations: int) -> bool:
+        return self.generations >= generations
+
+    def begin(self, start: EpochStart) -> int:
+        """Restart or take in immigrants, as an epoch begins. Returns how many it took."""
+        return 0
+
+    def emigrants(self, count: int) -> list[Solution]:
+        return self.leaders(count)
+
+    def leaders(self, count: int) -> list[Solution]:
+        """Up to so many of its present solutions, best first."""
+        best = self.island.best()
+        return [best._replace(genes=best.genes.copy())] if count and best.genes is not None else []
+
+    def describe(self, report: Report) -> None:
+        """Add its own metrics to the report of an epoch."""
+
+    def close(self) -> None:
+        pass
+
+
+class PopulationIsland(Island):
+    stored: ClassVar = {
+        **Island.stored,
+        "strategy": "strategy",
+        "scored": "scored",
+        "proposals": "proposals",
+        "samples": "samples",
+    }
+
+    def __init__(
+        self, context: IslandContext, epoch_length: int, make_strategy: Callable[["PopulationIsland"], Strategy]
+    ) -> None:
+        super().__init__(context)
+        self.epoch_length, self.penalise = epoch_length, CallSite(penalise_all)
+        self.batch: Batch | None = None  # asked for, and not yet told
+        self.scored = self.proposals = 0
+        self.samples = np.zeros((0, 2))  # the scores of its first batch
+        self.strategy = make_strategy(self)
+
+    def epoch_is_done(self) -> bool:
+        return self.strategy.has_done(self.epoch * self.epoch_length)
+
+    def step(self) -> None:
+        if (batch := self.batch or self.strategy.ask()) is None:
+            return
+        genes, scores, energies, fresh = self.batch = batch
+        self.scored = self.score(genes, scores, fresh, self.scored, len(genes))
+        if self.scored == len(genes):
+            if not self.proposals:
+                self.samples = scores.copy()
+            self.batch, self.scored, self.proposals = None, 0, self.proposals + len(genes)
+            self.penalise.run(self.ledger, scores, energies)
+            self.strategy.tell(batch)
+
+    def begin(self, start: EpochStart) -> None:
+        super().begin(start)
+        if start.restart:
+            self.batch, self.scored = None, 0
+        self.admitted = self.strategy.begin(start)
+
+    def leaders(self, count: int) -> list[Solution]:
+        return self.strategy.leaders(count)
+
+    def describe(self, report: Report) -> None:
+        best = self.best()
+        report.proposals, report.converged = self.proposals, self.strategy.converged
+        report.scores, report.emigrants = (
+            np.array([[best.energy, best.violation]]),
+            self.strategy.emigrants(self.emigrants),
+        )
+        if not self.epoch:
+            report.samples = differences(self.samples)
+        self.strategy.describe(report)
+
+    def save(self) -> State:
+        return super().save() | {"batch": self.batch and self.batch.save()}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self.batch = state["batch"] and Batch.restored(state["batch"])
+
+    def close(self) -> None:
+        self.strategy.close()
+        super().close()
+
+
+def differences(scores: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        return np.diff(scores, axis=0)

@@ -1,0 +1,1 @@
+"""From a config with gaps to a complete plan."""

@@ -1,0 +1,155 @@
+"""A checked job, and the complete plan that islands are built from."""
+
+import copy
+import json
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..config.environment import References, resolve_environment, with_references
+from ..config.schema import Config
+from ..config.tree import Tree, flatten, pruned
+from ..credentials import redact
+from ..evaluation.evaluator import Calling
+from ..methods.catalogue import Catalogue
+from ..methods.island import Island, IslandContext
+from ..methods.migration import MigrationPolicy
+from ..operators.runtime.compiling import Array
+from ..operators.runtime.fingerprint import fingerprint
+from ..operators.runtime.streams import stream
+from ..problems.base import Problem
+from ..problems.custom.problem import CustomProblem
+from ..usercode.objects import UserObjects, absolute, label
+from .digests import take_digests
+from .problems import load_problem
+from .resolve import Group, groups_of, island_horizons, refiners_of, resolve
+from .starts import warm_starts
+from .tryout import try_operators
+from .validation import validate
+
+
+class IslandSpec(NamedTuple):
+    """One island's part in a plan."""
+
+    group_number: int
+    group: Group
+    horizon: int
+    is_first: bool  # in its group
+
+
+@dataclass
+class Plan:
+    given: Config  # as the user asked
+    config: Config  # with every default filled in
+    problem: Problem
+    user_objects: UserObjects
+    references: References = field(default_factory=dict)  # to the environment, which are saved for their values
+    starts: list[Array] = field(default_factory=list)
+    guarded: bool = False  # whether the objective runs in a process of its own
+    is_pilot: bool = False
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return Catalogue(self.problem, self.user_objects)
+
+    @property
+    def islands(self) -> int:
+        return self.config.islands or 1
+
+    @property
+    def horizon(self) -> int:
+        return self.config.horizon or 1
+
+    @property
+    def calling(self) -> Calling:
+        settings = self.config.problem
+        is_isolated = self.guarded or bool(settings.timeout)
+        return Calling(settings.on_error == "skip", bool(settings.log_evaluations), settings.timeout, is_isolated)
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        return groups_of(self.config, self.user_objects)
+
+    @cached_property
+    def specs(self) -> list[IslandSpec]:
+        """The groups' islands, and then one for each refiner."""
+        horizons, specs = island_horizons(self.groups, self.problem, self.horizon), []
+        for number, (group, horizon) in enumerate(zip(self.groups, horizons, strict=True)):
+            specs += [IslandSpec(number, group, horizon, not place) for place in range(group.settings.islands)]
+        return specs + [IslandSpec(-1, Group(own, own.Settings()), 0, True) for own in refiners_of(self.config)]
+
+    def island(self, index: int) -> Island:
+        _, (method, settings), horizon, is_first = self.specs[index]
+        context = IslandContext(
+            catalogue=self.catalogue,
+            index=index,
+            is_first=is_first,
+            horizon=horizon,
+            rng=stream(self.config.seed, self.is_pilot, 1 + index),
+            starts=self.starts,
+            migration=MigrationPolicy(self.config.migration),
+            calling=self.calling,
+            has_budget=self.config.stop.has_budget,
+            is_pilot=self.is_pilot,
+        )
+        return method.island(settings, context)
+
+    def prepare(self) -> None:
+        """Do the work on the instance that all islands share."""
+        self.problem = copy.copy(self.problem)  # a sweep's jobs share the unprepared one
+        self.problem.prepare()
+        self.starts = warm_starts(self.given.start, self.problem)
+
+    def check(self) -> None:
+        """Refuse a warm start that is not a solution, or a plainly wrong operator, before anything is launched."""
+        warm_starts(self.given.start, self.problem)
+        if isinstance(self.problem, CustomProblem):  # the others' resources are not prepared yet
+            try_operators(self.groups, self.catalogue)
+
+    def with_horizon(self, horizon: int) -> "Plan":
+        return replace(self, config=resolve(self.given, self.catalogue, horizon))
+
+    def saved(self, config: Config) -> Tree:
+        """`given` or `config` as it may be written down: with no credential, and nothing from the environment."""
+        tree = pruned(config.model_dump(mode="json", exclude_none=True, exclude={"output"}))
+        return with_references(redact(tree), self.references)
+
+    def digests(self, counters: bool = False) -> dict[str, str]:
+        return take_digests(self.problem, self.user_objects, self.given, self.references, counters)
+
+    def identity(self) -> dict[str, Any]:
+        """What a comparison needs: it pools runs that agree in `problem` and in the digests `OF_THE_OBJECTIVE`."""
+        settings = flatten(self.config.problem.model_extra or {}, "problem.")
+        own = {key: value for key, value in sorted(settings.items()) if key not in ("problem.path", "problem.source")}
+        digests = self.digests()
+        problem = fingerprint((digests.get("objective") or digests["data"], json.dumps(own)))
+        about = {
+            "instance": self.problem.name,
+            "sense": self.problem.sense,
+            "algorithm": label(str(self.config.algorithm.name)),
+        }
+        return about | {"problem": problem, "seed": self.config.seed, "digests": digests}
+
+
+def make_plan(tree: Tree, user_objects: UserObjects | None = None, problem: Problem | None = None) -> Plan:
+    user_objects = user_objects or UserObjects()
+    tree, references = resolve_environment(tree)
+    given = validate(with_absolute_paths(tree))
+    problem = problem or load_problem(given.problem, user_objects)
+    return Plan(given, resolve(given, Catalogue(problem, user_objects)), problem, user_objects, references)
+
+
+def with_absolute_paths(value: Any, key: str = "") -> Any:
+    """So that a run can be resumed from any working folder."""
+    if isinstance(value, dict):
+        if key == "start":
+            return value
+        return {name: item if name == "params" else with_absolute_paths(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return value if key == "start" else [with_absolute_paths(item) for item in value]
+    if not isinstance(value, str) or value.startswith(("<", "${")):
+        return value
+    if key == "optimum" and not Path(value).expanduser().exists():  # a number in quotes, or a mistake to report
+        return value
+    return str(Path(value).expanduser().absolute()) if key in ("path", "start", "optimum") else absolute(value)

@@ -1,0 +1,285 @@
+"""One run from start to result: drive its search, keep its folder, and recover from dead workers."""
+
+import errno
+import math
+import time
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..cluster.backends import Backend, Searching
+from ..cluster.pool import WorkerLostError
+from ..config.schema import Stop
+from ..credentials import redact_message
+from ..display import Display
+from ..driver.island_set import UnattributedError
+from ..driver.progress import Progress, Update, history_row, no_number
+from ..driver.recount import MOST_CANDIDATES, Recount, Recounter, reserve
+from ..driver.stopping import UNLIMITED
+from ..interrupt import Interrupt
+from ..methods.registry import REFINERS
+from ..operators.runtime.clock import clock
+from ..operators.runtime.errors import InputError, IslandsError
+from ..operators.runtime.state import State
+from ..planning.plan import Plan
+from ..planning.resolve import is_timed, needs_pilot, search_share
+from ..record.checkpoint import CheckpointTimer, read_checkpoint
+from ..record.files import CHECKPOINT
+from ..record.folder import Folder
+from ..record.recorder import Recorder
+from ..record.result import Result
+from .gate import Gate
+from .nested import nested_estimate
+from .trust import ChangedObjectiveError, require_same_objective, saved_progress, typical_value
+
+SLICE_SECONDS = QUICK_SECONDS = 0.25
+PILOT_SHARE, LONGEST_PILOT = 0.03, 5.0
+HORIZON_SHARE = 0.9  # of the time: a schedule that ends early loses less than one that is cut off
+# Of workers, with no progress between them. A user's objective is a likely cause, so it gets fewer tries.
+MOST_LOSSES, MOST_LOSSES_WITH_OWN_CODE = 6, 4
+DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
+
+
+class Run:
+    def __init__(
+        self,
+        plan: Plan,
+        folder: Folder,
+        backend: Backend,
+        display: Display,
+        interrupt: Interrupt,
+        started: float,
+        gate: Gate | None = None,
+    ) -> None:
+        self.plan, self.folder, self.backend, self.display, self.interrupt = plan, folder, backend, display, interrupt
+        self.recorder, self.started, self.gate = Recorder(folder, display.note), started, gate or Gate()
+        self.progress = Progress()
+        self.snapshot: State | None = None
+        self.is_trusted = True  # whether the objective is known to give what the snapshot says
+        self.recount: Recount | None = None
+        self.details: dict[str, Any] = {}
+        self.start_up = 0.0, 0.0  # the evaluations and seconds at the end of epoch 0
+        self.losses, self.lost_at, self.guarded = 0, -1, False
+
+    def execute(self) -> Result | None:
+        """None if it was interrupted before it had any solution."""
+        try:
+            try:
+                self._search()
+            except KeyboardInterrupt:
+                self.interrupt.ask()
+                self.progress.stopped_by = None
+            self.progress.stopped_by = self.progress.stopped_by or "interrupted"
+            if self.progress.best.genes is None and self.progress.stopped_by != "interrupted":
+                raise no_number(self.progress, self.plan.problem.constrained)
+            return self._finish("interrupted" if self.progress.stopped_by == "interrupted" else "finished")
+        except ChangedObjectiveError as error:
+            self.folder.undo_reopening()
+            raise InputError(f"Cannot resume: {error}") from None
+        except Exception as error:
+            self.progress.stopped_by = "error"
+            with suppress(OSError):
+                self._finish("failed", redact_message(str(error)))
+            if isinstance(error, OSError) and self._is_own_write(error):
+                raise IslandsError(self._disk_message(error)) from None
+            raise
+
+    def _is_own_write(self, error: OSError) -> bool:
+        """A write to a file that is already open names none."""
+        return error.errno in DISK_ERRORS or Path(str(error.filename)).is_relative_to(self.folder.path)
+
+    def _disk_message(self, error: OSError) -> str:
+        genes, energy, _ = self.progress.best
+        best = "" if genes is None else f" The best value was {self.plan.problem.value(energy, genes):.10g}."
+        path = self.folder.path
+        return f"Cannot write to {path}: {error.strerror or error}.{best} Make room, then: islands resume {path}"
+
+    def _finish(self, status: str, error: str | None = None) -> Result | None:
+        result = None
+        try:
+            if self.progress.best.genes is not None:
+                result = self.recorder.write_result(self.plan, self.progress, self.started, self.recount, self.details)
+        finally:
+            if result or status != "finished":
+                seconds = self.folder.manifest.get("seconds", 0) + time.time() - self.started
+                self.folder.update(status=status, error=error, seconds=seconds, ended=time.time())
+        return result
+
+    def _search(self) -> None:
+        self.backend.start()
+        started = clock()
+        self.plan.prepare()
+        before = Progress(seconds=clock() - started)
+        if not self.folder.manifest["planned"]:
+            if is_timed(self.plan.given):
+                # The nominal horizon supposes a core for each island.
+                share = self.backend.expected_workers(self.plan) / self.plan.islands
+                self.plan = self.plan.with_horizon(math.ceil(self.plan.horizon * share))
+                if needs_pilot(self.plan.groups, self.plan.problem):
+                    before = self._pilot(before)
+            self.folder.write_config(self.plan)
+            self.folder.update(planned=True)
+            self.interrupt.abandon_if_asked()
+        else:
+            self._load_checkpoint()
+        if self.snapshot and not self.snapshot["search"]:
+            before = saved_progress(self.snapshot)
+        self._drive(self.plan, before)
+        if self.progress.stopped_by and self.progress.best.genes is not None and self.plan.problem.outer_folds:
+            self.display.line = "searching within each fold, for the nested estimate"
+            self.details = {
+                "nested": nested_estimate(self.plan, self.progress.evaluations, self.backend, self.interrupt)
+            }
+
+    def _load_checkpoint(self) -> None:
+        self.snapshot, damaged = read_checkpoint(self.folder.path)
+        self.is_trusted = not self.snapshot
+        for name in damaged:
+            self.recorder.event(
+                f"{name} is damaged; going on from {'the checkpoint before it' if self.snapshot else 'the start'}."
+            )
+        if damaged == [CHECKPOINT]:  # or the next checkpoint would push the good one out
+            (self.folder.path / CHECKPOINT).unlink()
+
+    def _pilot(self, before: Progress) -> Progress:
+        """Time a whole search in miniature, and freeze the horizon that the rest of the seconds will buy."""
+        config, budget = self.plan.config, self.plan.config.stop.seconds or 0
+        seconds = min(PILOT_SHARE * budget, LONGEST_PILOT)
+        nominal = max(1, round(self.plan.horizon * seconds / budget))
+        pilot = replace(self.plan, config=config.model_copy(deep=True), is_pilot=True)
+        limit = before.seconds + 2 * seconds
+        pilot.config.horizon = nominal
+        pilot.config.algorithm = config.algorithm.model_copy(update=dict.fromkeys(REFINERS))
+        pilot.config.stop = Stop(seconds=limit, evaluations=nominal, target=config.stop.target, gap=config.stop.gap)
+        try:
+            self._drive(pilot, before)
+        except KeyboardInterrupt:  # what it has measured so far will do
+            self.interrupt.ask()
+        done = self.progress = replace(self.progress, stopped_by=None)
+        if not done.evaluations:
+            self.interrupt.abandon_if_asked()
+        # Starting the islands is done once, so it is left out of the rate if there is anything else to go by.
+        evaluations, since = self.start_up if 0 < 2 * self.start_up[0] < done.evaluations else (0, before.seconds)
+        rate = (done.evaluations - evaluations) / max(done.seconds - since, 1e-6)
+        left = budget * search_share(config) - done.seconds
+        self.plan = self.plan.with_horizon(max(1, math.ceil(rate * left * HORIZON_SHARE)))
+        self.snapshot = self.recorder.checkpoint({"search": None, "before": done.save()})
+        return done
+
+    def _drive(self, plan: Plan, before: Progress) -> None:
+        """Open the search as often as it takes, each time from the last snapshot."""
+        while True:
+            try:
+                with self.interrupt.abandonable():
+                    search = self.backend.open(replace(plan, guarded=self.guarded), before)
+                with closing(search):
+                    if self._restore(search):
+                        return
+                    if self._advance(search, plan):
+                        return None if plan.is_pilot else self._score_again(search)
+            except WorkerLostError as error:
+                self.interrupt.abandon_if_asked()
+                self._count_loss(error)
+            except UnattributedError:
+                if self.guarded or not (plan.problem.own_code and plan.problem.compiled):
+                    raise
+                self.guarded = True
+
+    def _restore(self, search: Searching) -> bool:
+        """Go back to the last snapshot. True if the run had ended there, and its budget is no larger now."""
+        snapshot = self.snapshot or {"search": None, "lengths": {}}
+        if not self.is_trusted:
+            with self.interrupt.abandonable():
+                note = require_same_objective(self.plan.problem, self.folder.path, snapshot, search.rescore, self.gate)
+            self.is_trusted = True
+            if note:
+                self.recorder.event(note)
+        recount = Recount.restored(snapshot["recount"]) if "recount" in snapshot else None
+        # Under any other budget it is forgotten, so that an extended run equals one that had that budget from the
+        # start.
+        is_charged = recount and saved_progress(snapshot).stopped_by == "evaluations"
+        if snapshot["search"]:
+            self.progress = search.restore(snapshot["search"], recount if is_charged else None)
+        has_ended = bool(recount and self.progress.stopped_by)
+        self.recorder.rewind(
+            snapshot["lengths" if has_ended or is_charged or not recount else "lengths_before_recount"]
+        )
+        if recount and has_ended:
+            self._adopt(recount)
+        return has_ended
+
+    def _score_again(self, search: Searching) -> None:
+        progress, problem = self.progress, self.plan.problem
+        if not problem.recounts or progress.best.genes is None or not (allowance := self._repeats_allowed()):
+            return
+        recounter, started = Recounter(search.rescore, typical_value(self.folder.path)), clock()
+        alone = self.gate.is_worth_closing(progress.evaluations) and not problem.noisy
+        with self.interrupt.abandonable(), self.gate.alone() if alone else self.gate.shared():
+            if problem.noisy:
+                recount = recounter.by_repeats(search.leaders(MOST_CANDIDATES), allowance)
+            else:
+                recount = recounter.once(progress.best)
+        recount.seconds = clock() - started
+        self._adopt(recount)
+        log = recounter.log if self.plan.config.problem.log_evaluations else []
+        self.recorder.add(self.plan, Update(self.progress, [history_row(self.plan, self.progress)], log))
+        if progress.stopped_by and self.snapshot:
+            ending = {"recount": recount.save(), "lengths_before_recount": self.snapshot["lengths"]}
+            self.snapshot = self.recorder.checkpoint(self.snapshot | ending)
+
+    def _repeats_allowed(self) -> int:
+        progress, problem, stop = self.progress, self.plan.problem, self.plan.config.stop
+        left = (stop.evaluations or UNLIMITED) - progress.evaluations
+        if progress.stopped_by == "evaluations":
+            return max(0, min(left, reserve(problem, stop.evaluations or 0)))
+        each = progress.evaluations // (self.plan.islands if stop.seconds else 1)
+        wanted = min(left, reserve(problem, max(each, 10)))
+        if not progress.stopped_by and not problem.noisy:
+            return 0
+        if not progress.stopped_by:  # after Ctrl-C, only the repeats that are quick
+            wanted = min(
+                wanted, int(QUICK_SECONDS * progress.evaluations / self.plan.islands / (progress.seconds + 1e-9))
+            )
+        return max(0, wanted)
+
+    def _adopt(self, recount: Recount) -> None:
+        self.recount, self.progress = recount, replace(self.progress.with_costs(recount), best=recount.best)
+
+    def _advance(self, search: Searching, plan: Plan) -> bool:
+        """True when the search is over, and False when it should move to more workers."""
+        timer = CheckpointTimer(plan.config.checkpoint.seconds)
+        while True:
+            with self.interrupt.abandonable(), self.gate.shared():
+                update = search.advance(SLICE_SECONDS)
+            self._record(plan, update)
+            over = bool(update.progress.stopped_by) or self.interrupt.asked
+            growing = not plan.is_pilot and self.backend.can_grow()
+            if (timer.is_due() or over or growing) and not plan.is_pilot:
+                with timer.saving():
+                    self.snapshot = self.recorder.checkpoint({"search": search.save()})
+            if over or growing:
+                return over
+
+    def _record(self, plan: Plan, update: Update) -> None:
+        self.progress = update.progress
+        if update.rows and not self.start_up[0]:
+            self.start_up = update.rows[0]["evaluations"], update.rows[0]["seconds"]
+        self.recorder.add(plan, update)
+        self.display.progress(plan, update.progress, self.backend.workers)
+        if update.interrupted:
+            self.interrupt.ask()
+        if update.error:
+            raise update.error
+
+    def _count_loss(self, error: WorkerLostError) -> None:
+        """A worker that dies twice at one place was most likely killed by the objective."""
+        reached = self.progress.evaluations
+        self.losses = self.losses + 1 if reached <= self.lost_at else 1
+        self.lost_at = max(self.lost_at, reached)
+        if self.losses >= (MOST_LOSSES_WITH_OWN_CODE if self.plan.problem.own_code else MOST_LOSSES):
+            raise IslandsError(f"Workers died {self.losses} times with no progress between. Ray says: {error}")
+        self.recorder.event(f"A worker died after {reached:,} evaluations. Going on from the last checkpoint.")
+        if self.losses > 1 and self.plan.problem.own_code and not self.guarded:
+            self.guarded = True
+            self.recorder.event("The objective now runs in a process of its own, to find any input that crashes it.")

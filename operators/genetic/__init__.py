@@ -1,0 +1,1 @@
+"""Selection, crossover, mutation and survival."""

@@ -1,0 +1,1 @@
+"""The Metropolis loop, its moves, cooling schedules and replica exchange."""

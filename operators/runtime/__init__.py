@@ -1,0 +1,1 @@
+"""What operators run on: compiling, random streams, saved state and errors."""

@@ -1,0 +1,167 @@
+"""A user's own objective as a problem."""
+
+import copy
+import functools
+import inspect
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from ...operators.runtime.compiling import Array, compiled
+from ...operators.runtime.errors import EvaluationFailedError, InputError, suggestion
+from ...operators.runtime.numba_internals import Function, compile_for
+from ...operators.runtime.parts import COMPILE_ERRORS, arguments, name_of, parameters, specialised
+from ...operators.spaces import Real, named_values
+from ..base import Measure, Problem, PythonObjective
+from ..files.text import write_csv
+from ..output import Output
+from ..tuning import Tuning
+from .constraints import Bounded
+from .kernels import (
+    and_constraint,
+    decodes_in_kernels,
+    measuring_objective,
+    no_violation,
+    numba_form,
+    return_type,
+    total_excess,
+    unwrapping,
+)
+from .objective import Objective
+
+
+class CustomTuning(Tuning["CustomProblem"]):
+    def candidate_seconds(self) -> float:
+        return super().candidate_seconds() if self.problem.compiled else 1e-5
+
+    def usual_candidates(self) -> int:
+        return (20000 if self.problem.compiled else 1000) * self.size
+
+
+class CustomOutput(Output["CustomProblem"]):
+    def write(self, genes: Array, folder: Path) -> dict[str, Any]:
+        values = named_values(self.problem.solution(genes))
+        write_csv(folder / "solution.csv", [("variable", "value"), *values.items()])
+        return {} if self.problem.space.survives_json(genes) else {"genes": genes}
+
+
+class CustomProblem(Problem):
+    tuning_class, output_class = CustomTuning, CustomOutput
+    own_code = recounts = True
+    true_is_broken = False  # whether a constraint may return a bool, as it could in some stored runs
+
+    def __init__(self, source: Objective, params: Mapping[str, Any] | None = None) -> None:
+        self.source, self.space, self.sense, self.noisy = source, source.space, source.sense, source.noisy
+        self.name = name_of(getattr(source.function, "func", source.function)).strip("<>")
+        self.constrained, self.in_batches = bool(source.constraints), source.batch
+        self.functions = (source.function, *source.constraints)
+        self.given = dict(params or {})
+        self.params = self._with_defaults(self.given)
+        is_all_numba = source.compiled and not any(isinstance(own, Bounded) for own in source.constraints)
+        self.compiled = is_all_numba and not source.batch and decodes_in_kernels(self.space)
+
+    def _with_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
+        declared = [p for function in self.functions[::-1] for p in list(parameters(function).values())[1:]]
+        known = {p.name: p for p in sorted(declared, key=lambda p: p.default is not p.empty)}  # a default wins
+        for name in given:
+            if name not in known and not any(map(_takes_any_keyword, self.functions)):
+                hint = suggestion(name, known) if known else "It takes none."
+                raise InputError(f"problem.params.{name}: {self.name} has no such parameter. {hint}")
+        for name, parameter in known.items():
+            if name not in given and parameter.default is parameter.empty:
+                is_variable = name in getattr(self.space, "variables", ())
+                hint = f" Its variables come as one dict, its first argument: write x['{name}']." if is_variable else ""
+                raise InputError(f"{self.name} needs a value for problem.params.{name}.{hint}")
+        return {name: parameter.default for name, parameter in known.items()} | given
+
+    def identity(self) -> Any:
+        source = self.source
+        return self.functions, self.space.size, self.space.bounds, source.sense, tuple(self.given.items())
+
+    def resources(self) -> dict[str, Any]:
+        return {name: self._usable(value) for name, value in self.params.items()}
+
+    def _usable(self, value: Any) -> Any:
+        return np.array(value) if self.source.compiled and isinstance(value, list) else value
+
+    def _arguments(self, function: Function) -> tuple[Any, ...]:
+        return tuple(map(self._usable, arguments(function, 1, self._keywords(function))))
+
+    def _keywords(self, function: Function) -> dict[str, Any]:
+        """The parameters that were given, and another function's defaults for those that this one has none for."""
+        known, takes_all = dict(list(parameters(function).items())[1:]), _takes_any_keyword(function)
+        borrowed = {name: self.params[name] for name, p in known.items() if p.default is p.empty}
+        return borrowed | {name: value for name, value in self.given.items() if takes_all or name in known}
+
+    def measure(self, resources: Mapping[str, Any]) -> Measure:
+        violation: Function = no_violation
+        for_constraints: tuple[Any, ...] = ()
+        view = self.space.decode(np.zeros(self.space.size, self.space.dtype))
+        for constraint in self.source.constraints:
+            kernel: Any = self._compiled(constraint, view)
+            if "bool" in str(return_type(kernel)) and not self.true_is_broken:
+                raise InputError(f"The objective has a constraint, {_bad_constraint(constraint, 'True or False')}")
+            violation = specialised(and_constraint, kernel, violation)
+            for_constraints = self._arguments(constraint), for_constraints
+        function, log = self._compiled(self.source.function, view), getattr(self.space, "log", False)
+        if not isinstance(return_type(function), types.Number | types.Boolean):
+            function = specialised(unwrapping, function)
+        ends = self.space.range if isinstance(self.space, Real) else np.zeros((2, 1))
+        extras = view, ends, self.sign, self._arguments(self.source.function), for_constraints
+        return Measure(specialised(measuring_objective, function, violation, log, self.constrained), extras)
+
+    def _compiled(self, function: Function, example: Any) -> Function:
+        kernel: Any = compiled(function)
+        try:
+            compile_for(kernel.inner if self.compiled else kernel, example, *self._arguments(function))
+        except COMPILE_ERRORS as error:
+            raise InputError(
+                f"Numba cannot compile {kernel.__name__}. Mend it, or leave out compiled=True.\n{error}"
+            ) from None
+        return kernel
+
+    def python_objective(self) -> PythonObjective:
+        value, *constraints = map(self._bound, self.functions)
+        batch = self.source.batch
+
+        def excesses(x: Any) -> Iterator[Array]:
+            for source, constraint in zip(self.source.constraints, constraints, strict=True):
+                values = np.asarray(given := constraint(copy.deepcopy(x)))
+                if (values.dtype.kind == "b" and not self.true_is_broken) or given is None:
+                    raise EvaluationFailedError(f"has a constraint, {_bad_constraint(source, repr(given)[:100])}")
+                yield values
+
+        def violation(x: Any) -> Any:
+            if not batch:
+                return sum(map(total_excess, excesses(x)))
+            return sum(np.maximum(values, 0).reshape(len(values), -1).sum(axis=1) for values in excesses(x))
+
+        cached = self.space.countable and not self.noisy and not self.compiled
+        return PythonObjective(value, violation if constraints else None, batch, cached)
+
+    def _bound(self, function: Function) -> Function:
+        if not self.source.compiled or isinstance(function, Bounded):
+            keywords = self._keywords(function)
+            return functools.partial(function, **keywords) if keywords else function
+        rows: Array = np.zeros((1, self.space.size), self.space.dtype)
+        example = self.space.decode_batch(rows) if self.source.batch else self.space.decode(rows[0])
+        convert = numba_form(self.space, example, self.source.batch)
+        kernel, extras = self._compiled(function, convert(example)), self._arguments(function)
+        return lambda x: kernel(convert(x), *extras)
+
+
+def _bad_constraint(constraint: Function, returned: str) -> str:
+    """True would count as 1, which breaks the constraint: the opposite of what most people mean."""
+    name = getattr(constraint, "__name__", "")
+    return f"{name}, that returns {returned}. Return a number that is at most 0 where it is met: 1 - x for x >= 1."
+
+
+def _takes_any_keyword(function: Function) -> bool:
+    code = getattr(function, "__code__", None)  # a decorator's wrapper may take what the function does not
+    if code:
+        return bool(code.co_flags & inspect.CO_VARKEYWORDS)
+    found = inspect.signature(function).parameters.values()
+    return any(parameter.kind is parameter.VAR_KEYWORD for parameter in found)

@@ -1,0 +1,34 @@
+"""Defaults for the test functions."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..tuning import Operator, Recipe, Tuning
+
+if TYPE_CHECKING:
+    from .problem import StandardFunction  # noqa: F401
+
+
+class FunctionTuning(Tuning["StandardFunction"]):
+    def _formula_seconds(self) -> float:
+        per_gene = 1e-10 if self.problem.function == "onemax" else 2e-9 if self.problem.space.kind == "binary" else 6e-9
+        return per_gene * self.size
+
+    def candidate_seconds(self) -> float:
+        return 4e-7 + self._formula_seconds()
+
+    def step_seconds(self) -> float:
+        return 1e-7 + self._formula_seconds()
+
+    def usual_candidates(self) -> int:
+        return min(20000 * self.size, round(3 / self.candidate_seconds()))
+
+    def usual_steps(self) -> int:
+        return min(20000 * self.size, round(3 / self.step_seconds()))
+
+    def recipes(self, horizon: int) -> list[Recipe]:
+        if self.problem.function != "trap":
+            return []
+        # Its blocks must be inherited whole.
+        return [Recipe(population=int(np.clip(horizon // 200, 20, 1000)), crossover=Operator("k_point"))]

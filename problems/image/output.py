@@ -1,0 +1,48 @@
+"""The restored picture, and how much it gained."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from PIL import Image
+
+from ...operators.runtime.compiling import Array
+from ..output import Outcome, Output
+from .pictures import psnr
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from .problem import ImageRestoration  # noqa: F401
+
+RESTORED = "restored.png"
+
+
+class ImageOutput(Output["ImageRestoration"]):
+    solution_is_file = True
+
+    def write(self, genes: Array, folder: Path) -> dict[str, Any]:
+        restored = genes.reshape(self.problem.observed.shape)
+        Image.fromarray(restored).save(folder / RESTORED)
+        details: dict[str, Any] = {"alpha": self.problem.field.alpha, "sigma": self.problem.sigma}
+        if self.problem.prior == "truncated":
+            details["edge"] = self.problem.field.cap**0.5
+        if self.problem.clean is not None:
+            details["psnr_before"] = psnr(self.problem.observed, self.problem.clean)
+            details["psnr"] = psnr(restored, self.problem.clean)
+        return details
+
+    def summary(self, details: Mapping[str, Any]) -> list[tuple[str, str]]:
+        lines = [("model", f"{self.problem.prior} prior, alpha {details['alpha']:.3g}, sigma {details['sigma']:.3g}")]
+        if "psnr" in details:
+            lines.append(("PSNR", f"{details['psnr']:.2f} dB, from {details['psnr_before']:.2f} dB"))
+        return lines
+
+    def draw(self, figure: "Figure", outcome: Outcome) -> None:
+        figure.set_size_inches(11, 6)
+        figure.set_layout_engine("constrained")
+        panels = (("before", self.problem.observed, "psnr_before"), ("after", outcome.genes, "psnr"))
+        for axes, (label, pixels, key) in zip(figure.subplots(1, 2), panels, strict=True):
+            axes.imshow(pixels.reshape(self.problem.observed.shape), cmap="gray", vmin=0, vmax=255)
+            axes.set_title(f"{label}: {outcome.details[key]:.2f} dB" if key in outcome.details else label)
+            axes.set_axis_off()

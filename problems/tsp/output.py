@@ -1,0 +1,31 @@
+"""A tour as a TSPLIB file, a list of names and a picture."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ...operators.runtime.compiling import Array
+from ..files.text import write_csv
+from ..output import Outcome, Output
+from .distances import tour_length
+from .picture import draw_tour
+from .tsplib import write_tour
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from .problem import TravellingSalesman  # noqa: F401
+
+
+class TourOutput(Output["TravellingSalesman"]):
+    def write(self, genes: Array, folder: Path) -> dict[str, Any]:
+        cities = self.problem.solution(genes)
+        if isinstance(cities[0], str):
+            write_csv(folder / "solution.csv", [("stop", "name"), *enumerate(cities, 1)])
+            cities = (self.problem.rows(genes) + 1).tolist()
+        length = self.problem.value(tour_length(genes, self.problem.metric), genes)
+        comment = f"{'Tour' if self.problem.closed else 'Open path'} of length {length:.15g}"
+        write_tour(folder / "solution.tour", self.problem.name, cities, comment)
+        return {}
+
+    def draw(self, figure: "Figure", outcome: Outcome) -> None:
+        draw_tour(figure.subplots(), self.problem.instance, self.problem.rows(outcome.genes), self.problem.closed)
