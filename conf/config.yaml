@@ -13,6 +13,7 @@ defaults:
   - tracking: mlflow
 
 islands: null
+parallel: null # the calls of your objective to keep running, or all
 epoch: null # generations or sweeps between exchanges
 horizon: null # the evaluations that schedules and populations are sized for
 start: null # solutions, or an earlier run's folder

@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.3.0"
 
 if TYPE_CHECKING:
-    from .api import load, optimize, resume
+    from .api import load, optimize, resume, sweep
+    from .driver.progress import Status
     from .operators.metropolis.moves import Move
     from .operators.runtime.errors import InputError, IslandsError, ObjectiveError
     from .operators.runtime.streams import below, normal, uniform
     from .operators.spaces import Binary, Choice, Integer, Permutation, Real
+    from .optimizer import Optimizer, Trial
     from .problems.custom.objective import objective
+    from .problems.custom.score import Score
     from .record.result import Result
     from .usercode.checks import check_crossover, check_move, check_mutation
 
@@ -23,9 +26,13 @@ __all__ = [
     "IslandsError",
     "Move",
     "ObjectiveError",
+    "Optimizer",
     "Permutation",
     "Real",
     "Result",
+    "Score",
+    "Status",
+    "Trial",
     "below",
     "check_crossover",
     "check_move",
@@ -35,6 +42,7 @@ __all__ = [
     "objective",
     "optimize",
     "resume",
+    "sweep",
     "uniform",
 ]
 
@@ -44,9 +52,11 @@ _HOMES = (
     "operators.spaces",
     "operators.metropolis.moves",
     "problems.custom.objective",
+    "problems.custom.score",
     "usercode.checks",
     "record.result",
     "api",
+    "optimizer",
 )
 
 

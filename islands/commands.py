@@ -28,7 +28,7 @@ def start(options: Namespace) -> int:
     composer = Composer(options.config_dir, options.config_name)
     fixed = composer.split([text for text in options.overrides if not composer.parse(text).is_sweep_override()])
     if (options.multirun or composer.is_sweep(fixed.groups)) and not options.cfg:
-        from .sweep.launcher import start_sweep
+        from .sweeps.launcher import start_sweep
 
         return start_sweep(composer, options.overrides, fixed)
     if for_hydra := composer.split(options.overrides).hydra:
@@ -51,7 +51,7 @@ def start(options: Namespace) -> int:
 def resume(options: Namespace) -> int:
     changes = _changes(options.overrides)
     if (options.folder / SWEEP).exists():
-        from .sweep.launcher import resume_sweep
+        from .sweeps.launcher import resume_sweep
 
         return resume_sweep(options.folder, changes)
     from .running.launch import reopen

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from .operators.runtime.numba_internals import is_compiling
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from .record.result import Result
 
 PLAIN_SECONDS = 5.0
+BINDING = 1e-4
 COMPILING = "compiling kernels (done once, then cached)"
 
 
@@ -38,7 +40,7 @@ class Display:
         print(printable(text), file=sys.stderr, flush=True)
 
     def progress(self, plan: "Plan", progress: "Progress", workers: int) -> None:
-        stop, (genes, energy, violation) = plan.given.stop, progress.best
+        stop, (genes, energy, violation, _) = plan.given.stop, progress.best
         spent = (
             (progress.seconds, stop.seconds),
             (progress.evaluations, stop.evaluations),
@@ -55,9 +57,27 @@ class Display:
 
     @contextmanager
     def shown(self) -> Iterator[None]:
-        """A live bar on a terminal, and a plain line now and then elsewhere."""
-        with self._live() if sys.stderr.isatty() else self._plain():
+        """A live bar on a terminal, a line that changes in a notebook, and a plain line now and then elsewhere."""
+        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+        with self._in_cell() if hasattr(shell, "kernel") else self._live() if sys.stderr.isatty() else self._plain():
             yield
+
+    @contextmanager
+    def _in_cell(self) -> Iterator[None]:
+        done = threading.Event()
+        handle = import_module("IPython.display").display({"text/plain": self.line}, raw=True, display_id=True)
+
+        def refresh() -> None:
+            while not done.wait(0.25):
+                handle.update({"text/plain": COMPILING if is_compiling() else self.line}, raw=True)
+
+        (thread := threading.Thread(target=refresh, daemon=True)).start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+            handle.update({"text/plain": self.line}, raw=True)
 
     @contextmanager
     def _live(self) -> Iterator[None]:
@@ -108,6 +128,7 @@ def summary(plan: "Plan", result: "Result") -> str:
     if result.gap is not None:
         rows.append(("gap", f"{result.gap:.4%}"))
     rows.append(("solution", _shortened(result.solution)))
+    rows += _parts(result)
     rows += problem.output.summary(result.details)
     wasted = "".join(
         f", {count:,} {kind}" for kind, count in (("NaN", result.nans), ("failed", result.failures)) if count
@@ -142,6 +163,16 @@ def _headline(problem: "Problem", result: "Result") -> list[tuple[str, str]]:
         )
     )
     return [("estimate", estimate), ("searched", f"{result.best:.10g} ({meaning}; too hopeful for new data)")]
+
+
+def _parts(result: "Result") -> list[tuple[str, str]]:
+    """A constraint binds if the solution is on its edge, to within a ten-thousandth."""
+    states = {
+        name: f"{value:.3g}" + (" (broken)" if value > 0 else " (binds)" if value > -BINDING else "")
+        for name, value in sorted(result.constraints.items(), key=lambda pair: -pair[1])
+    }
+    shown = {"constraints": states, "equalities": result.equalities, "outputs": result.outputs}
+    return [(kind, _shortened(values)) for kind, values in shown.items() if values]
 
 
 def _shortened(solution: object) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..operators.runtime.numba_internals import Function
 from ..operators.runtime.parts import arguments, specialised
 from ..operators.spaces import Space
 from .output import Output
+from .parts import Parts
 from .tuning import Tuning
 
 
@@ -21,13 +23,19 @@ class Measure(NamedTuple):
     extras: Any
 
 
+def read_number(returned: Any, limits: Any, rows: int | None) -> tuple[Any, Any, Parts | None]:
+    return float(returned), 0.0, None
+
+
 class PythonObjective(NamedTuple):
-    """A score in Python: `value` takes a decoded solution, or a batch of them."""
+    """A score in Python. `value` and `limits` take a decoded solution, or a batch of them."""
 
     value: Function
-    violation: Function | None = None
+    limits: Function | None = None  # gives the constraints and the equalities, by name
+    read: Function = read_number  # turns what those two return into a value, a violation and parts
     batch: bool = False
-    cached: bool = False
+    gives_vector: bool = False
+    workdir: bool | Path = False  # whether each call needs a folder of its own, or the template for one
 
 
 @inline
@@ -59,7 +67,10 @@ class Problem:
     compiled = True  # whether `energy` scores it, rather than `python_objective`
     noisy = False
     in_batches = False  # whether scoring many candidates at once costs much less
-    constrained = False
+    takes_batches = False  # whether its Python objective does
+    is_cached = False  # whether its Python objective's values are remembered
+    has_residuals = False  # whether its value is a sum of squares, whose terms it gives
+    constrained = False  # as far as is known before any call
     own_code = False  # whether scoring runs a user's code, of unknown cost and safety
     recounts = False  # whether its best is scored again at the end, and before a resume
     flatters = False  # whether the best value overrates its solution, as a score that is fitted to data does

@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Protocol
 
 from ..driver.island_set import Answer, Slice
 from ..driver.progress import Costs, Progress, Update
 from ..driver.search import Search
+from ..evaluation.calls import CallJournal, Calls
 from ..evaluation.evaluator import Rescored
 from ..methods.messages import EpochStart, Solution
 from ..operators.runtime.compiling import Array
 from ..operators.runtime.state import State
 from ..planning.plan import Plan
+from .dispatch import Dispatcher, RayCalls
 from .pool import Actor, Pool, WorkerLostError
-from .shipping import pack
 
 
 class Searching(Protocol):
@@ -29,9 +31,17 @@ class Backend:
     """This process."""
 
     workers = 1
+    checks_objective = True  # on a resume, by scoring the saved best again
 
-    def start(self) -> None:
+    def start(self, plan: Plan) -> None:
         """Ask for its workers, which then start while the instance is prepared."""
+
+    def capacity(self) -> int:
+        """How many calls could run at once."""
+        return 1
+
+    def new_calls(self, plan: Plan, journal: CallJournal) -> Calls:
+        return Calls(journal)
 
     def open(self, plan: Plan, before: Progress) -> Searching:
         return Search(plan, before)
@@ -43,19 +53,66 @@ class Backend:
         """Whether opening the search again would give it more workers."""
         return False
 
+    def learn_speed(self, plan: Plan, calls: Calls) -> bool:
+        """The objective has proved slow, or quick after all. True if the search must be opened again for that."""
+        return False
 
-class RayIslands(Backend):
-    """The driver here, and the islands on up to `most` actors."""
+    def wait_until_idle(self) -> None:
+        """For the calls of all the runs that share its workers."""
 
-    def __init__(self, pool: Pool, most: int, is_alone: bool = False) -> None:
-        self.pool, self.most, self.is_alone = pool, most, is_alone
 
-    def start(self) -> None:
+class _Ray(Backend):
+    """A slow objective's islands stay here and send their calls away. Other islands go to the workers themselves."""
+
+    def __init__(self, dispatcher: Dispatcher, most: int = 1, is_alone: bool = False) -> None:
+        self.dispatcher, self.pool, self.most, self.is_alone = dispatcher, dispatcher.pool, most, is_alone
+        self.sends_calls = False
+
+    def start(self, plan: Plan) -> None:
         if self.is_alone:  # a sweep asks for all its jobs' workers itself
-            self.pool.want(self.most)
+            self.pool.want(plan.parallel or self.most)
+
+    def capacity(self) -> int:
+        self.pool.wait_for_a_worker()
+        return max(1, min(self.pool.capacity(), self.pool.settings.workers or 2**31))
+
+    def new_calls(self, plan: Plan, journal: CallJournal) -> Calls:
+        calls = RayCalls(self.dispatcher, journal)
+        calls.is_slow = bool(calls.known) or plan.problem.name not in self.dispatcher.cheap
+        return calls
 
     def open(self, plan: Plan, before: Progress) -> Searching:
-        self.wanted = min(self.most, plan.islands)
+        self.sends_calls = isinstance(calls := plan.calls, RayCalls) and calls.is_slow
+        if not (isinstance(calls, RayCalls) and self.sends_calls):
+            return self._open_on_actors(plan, before)
+        calls.use(replace(plan, calls=None))
+        self.pool.wait_for_a_worker()
+        self.workers = min(plan.calls_at_once, self.capacity())
+        return Search(plan, before)
+
+    def _open_on_actors(self, plan: Plan, before: Progress) -> Searching:
+        raise NotImplementedError
+
+    def learn_speed(self, plan: Plan, calls: Calls) -> bool:
+        if not calls.is_slow:
+            self.dispatcher.cheap.add(plan.problem.name)
+        elif self.is_alone:
+            self.pool.want(plan.calls_at_once)
+        else:
+            self.dispatcher.calls_wanted = max(self.dispatcher.calls_wanted, plan.calls_at_once)
+        return calls.is_slow != self.sends_calls
+
+    def wait_until_idle(self) -> None:
+        self.dispatcher.wait_until_idle()
+
+
+class RayIslands(_Ray):
+    """The driver here, and the islands on up to `most` actors."""
+
+    def _open_on_actors(self, plan: Plan, before: Progress) -> Searching:
+        self.wanted = min(self.most, plan.islands, plan.parallel or plan.islands)
+        if self.is_alone:
+            self.pool.want(self.wanted)
         island_set = RemoteIslands(self.pool, plan, self.wanted)
         self.workers = len(island_set.actors)
         return Search(plan, before, island_set)
@@ -64,27 +121,25 @@ class RayIslands(Backend):
         return max(1, min(self.most, plan.islands, self.pool.capacity(), self.pool.settings.workers or self.most))
 
     def can_grow(self) -> bool:
-        return self.workers < self.wanted and self.pool.spare() > 0
+        return not self.sends_calls and self.workers < self.wanted and self.pool.spare() > 0
 
 
-class RayJob(Backend):
+class RayJob(_Ray):
     """The driver too inside one actor, so that a sweep's many jobs do not queue for one process."""
 
-    def __init__(self, pool: Pool) -> None:
-        self.pool = pool
-
-    def open(self, plan: Plan, before: Progress) -> Searching:
+    def _open_on_actors(self, plan: Plan, before: Progress) -> Searching:
+        self.workers = 1
         return RemoteSearch(self.pool, plan, before)
 
 
 class _OnActors:
     def __init__(self, pool: Pool, plan: Plan, most: int) -> None:
-        self.pool, self.packed = pool, pool.ray.put(pack(plan))
+        self.pool, self.shipment = pool, pool.ship(plan)
         self.actors: list[Actor] = pool.take(most)
 
     def build(self, kind: str, args: list[tuple[Any, ...]]) -> None:
         try:
-            self.pool.call([(actor, kind, own) for actor, own in zip(self.actors, args, strict=True)], self.packed)
+            self.pool.call([(actor, kind, own) for actor, own in zip(self.actors, args, strict=True)], self.shipment)
         except BaseException:
             self.pool.give_back(self.actors)
             raise
@@ -117,7 +172,7 @@ class RemoteIslands(_OnActors):
         error = next((answer.error for answer in answers if answer.error), None)
         return Answer(
             reports,
-            max(answer.compile_seconds for answer in answers),
+            max(answer.uncounted_seconds for answer in answers),
             error,
             any(answer.interrupted for answer in answers),
         )

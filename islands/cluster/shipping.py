@@ -1,7 +1,9 @@
 """Packing a plan, with the user's code, for workers that share no disk with the driver."""
 
+import hashlib
 import io
 import marshal
+import mmap
 import os
 import pickle
 import sys
@@ -21,6 +23,7 @@ from ..operators.runtime.fingerprint import is_library
 from ..planning.plan import Plan
 from ..usercode.local_imports import local_imports
 
+LARGE_BYTES = 2**23
 _REGISTRY_LOCK = threading.Lock()
 
 
@@ -29,11 +32,18 @@ class PackedPlan(NamedTuple):
     sources: dict[str, bytes]  # files that the user's functions import only when they run
     working_folder: str
     withheld: dict[str, str]  # what a worker's messages must not quote
+    arrays: list[str]  # the names of the files that hold its large arrays, once on each node
 
 
 class _Pickler(cloudpickle.Pickler):
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file)
+    def __init__(self, file: io.BytesIO, large: list[memoryview] | None) -> None:
+        def keep_inside(buffer: pickle.PickleBuffer) -> bool:
+            if large is None or buffer.raw().nbytes < LARGE_BYTES:
+                return True
+            large.append(buffer.raw())
+            return False
+
+        super().__init__(file, protocol=5, buffer_callback=keep_inside)
         self.named: list[tuple[str, str, Any]] = []  # the users' functions and classes, with their modules and names
 
     def reducer_override(self, value: Any) -> Any:
@@ -48,14 +58,16 @@ class _Pickler(cloudpickle.Pickler):
         return super().reducer_override(value)
 
 
-def pack(plan: Plan) -> PackedPlan:
+def pack(plan: Plan) -> tuple[PackedPlan, list[memoryview]]:
+    """With the large arrays of a user's objective apart."""
+    large: list[memoryview] = []
     modules = _users_modules() if plan.user_objects.objects else []
     with _REGISTRY_LOCK:
         added = [module for module in modules if module.__name__ not in cloudpickle.list_registry_pickle_by_value()]
         for module in added:
             cloudpickle.register_pickle_by_value(module)
         try:
-            pickler = _Pickler(payload := io.BytesIO())
+            pickler = _Pickler(payload := io.BytesIO(), large if plan.problem.own_code else None)
             pickler.dump((plan, pickler.named))  # the list is full by the time that it is reached
         except Exception as error:
             raise InputError(
@@ -70,10 +82,11 @@ def pack(plan: Plan) -> PackedPlan:
         if "." not in name and _is_users(home := sys.modules[name]) and not hasattr(home, "__path__"):
             with suppress(OSError):
                 sources[_file_for(name)] = Path(str(home.__file__)).read_bytes()
-    return PackedPlan(payload.getvalue(), sources, str(Path.cwd()), dict(WITHHELD))
+    names = [hashlib.sha256(array).hexdigest() for array in large]
+    return PackedPlan(payload.getvalue(), sources, str(Path.cwd()), dict(WITHHELD), names), large
 
 
-def unpack(packed: PackedPlan, folder: Path) -> Plan:
+def unpack(packed: PackedPlan, folder: Path, arrays: Path) -> Plan:
     """Its sources go in a folder of this worker's own, which is on the import path."""
     with suppress(OSError):  # relative paths then mean what they do in the driver, where the disk is shared
         os.chdir(packed.working_folder)
@@ -86,10 +99,16 @@ def unpack(packed: PackedPlan, folder: Path) -> Plan:
             sys.modules.pop(name.removesuffix(".py").removesuffix("/__init__").replace("/", "."), None)
             sys.path_importer_cache.clear()
     WITHHELD.update(packed.withheld)
-    plan, named = pickle.loads(packed.plan)
+    plan, named = pickle.loads(packed.plan, buffers=[_mapped(arrays / name) for name in packed.arrays])
     for module, name, value in named:
         setattr(_home(module, folder / _file_for(module) if _file_for(module) in packed.sources else None), name, value)
     return plan
+
+
+def _mapped(path: Path) -> mmap.mmap:
+    """A node's workers share its pages, until one writes to them."""
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
 
 
 def _file_for(module: str) -> str:

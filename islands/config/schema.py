@@ -103,6 +103,7 @@ class Cluster(Section):
     workers: Count | None = None
     address: str | None = None
     resources: dict[str, Positive] | None = None
+    wait: Positive | None = None
 
 
 class Tracking(Section):
@@ -131,6 +132,7 @@ class Config(Section):
     problem: ProblemSettings = Field(default_factory=ProblemSettings)
     algorithm: Algorithm = Field(default_factory=Algorithm)
     islands: Islands | None = None
+    parallel: Annotated[int, Field(ge=1, le=4096)] | Literal["all"] | None = None
     epoch: Count | None = None
     horizon: Annotated[int, Field(ge=1, le=10**18)] | None = None
     migration: Migration = Field(default_factory=Migration)
@@ -185,7 +187,7 @@ def check_sections(tree: Tree) -> Config:
         raise InputError(f"problem.kind={config.problem.kind}: {suggestion(config.problem.kind, PROBLEMS)}")
     for section, keys, names in (
         ("cluster", ("address",), ("remote",)),
-        ("cluster", ("workers", "resources"), ("local", "remote")),
+        ("cluster", ("workers", "resources", "wait"), ("local", "remote")),
         ("tracking", ("uri", "experiment"), ("mlflow",)),
     ):
         chosen = getattr(config, section)

@@ -18,6 +18,7 @@ class Exchange(Stateful):
         "rng": "rng",
         "coordinators": "coordinators",
         "penalty": "penalty",
+        "constrained": "constrained",
         "topology": "migration.state",
     }
 
@@ -25,6 +26,7 @@ class Exchange(Stateful):
         self.plan, self.rng = plan, stream(plan.config.seed, plan.is_pilot, 0)
         self.migration = Migrator(plan, self.rng)
         self.penalty = plan.config.problem.penalty or 0.0
+        self.constrained = False  # whether the objective has returned constraints
         self.coordinators = tuple(method.coordinator(own, plan.problem, self.rng) for method, own in plan.groups)
         ends = itertools.accumulate((group.settings.islands for group in plan.groups), initial=0)
         self.members = [slice(*pair) for pair in itertools.pairwise(ends)]
@@ -37,19 +39,20 @@ class Exchange(Stateful):
         arrivals, leaving = self.migration.arrivals(reports), self.migration.emigrants_after(epoch + 1)
         converged = all(reports[index].converged for index in self.populations)
         situation = Situation(epoch, self.penalty, self.plan.config.stop.has_budget, converged, is_stuck)
-        self._update_penalty(epoch, reports)
+        self._update_penalty(reports)
         starts = [EpochStart(epoch + 1, self.penalty, immigrants, leaving) for immigrants in arrivals]
         for coordinator, members in zip(self.coordinators, self.members, strict=True):
             coordinator.direct(reports[members], starts[members], situation)
         return starts
 
-    def _update_penalty(self, epoch: int, reports: Sequence[Report]) -> None:
-        if self.plan.problem.constrained and not self.plan.config.problem.penalty:
-            first = first_penalty(reports, len(self.populations) == len(reports)) if not epoch else 0.0
+    def _update_penalty(self, reports: Sequence[Report]) -> None:
+        self.constrained |= any(report.constrained for report in reports)
+        if (self.plan.problem.constrained or self.constrained) and not self.plan.config.problem.penalty:
+            first = 0.0 if self.penalty else first_penalty(reports, len(self.populations) == len(reports))
             self.penalty = first or next_penalty(self.penalty, reports)
 
     def levels(self) -> dict[str, float]:
-        levels = {"schedule/penalty": self.penalty} if self.plan.problem.constrained else {}
+        levels = {"schedule/penalty": self.penalty} if self.penalty else {}
         for index, coordinator in enumerate(self.coordinators):
             levels |= in_group(coordinator.levels(), index, len(self.coordinators))
         return levels

@@ -2,8 +2,9 @@
 
 import traceback
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
 
+from ..evaluation.calls import Calls
 from ..evaluation.evaluator import Rescored, rescore
 from ..methods.messages import EpochStart, Report, Solution
 from ..operators.runtime.clock import Stopwatch, clock
@@ -21,11 +22,12 @@ class Slice(NamedTuple):
     target: float
     to_beat: tuple[float, float]
     seconds: float
+    is_last: bool = False  # before the time limit
 
 
 class Answer(NamedTuple):
     reports: dict[int, Report]
-    compile_seconds: float  # in another process than the driver's, whose clock leaves out its own
+    uncounted_seconds: float  # such as those spent compiling in a worker, which the driver's clock includes
     error: BaseException | None
     interrupted: bool = False  # by a KeyboardInterrupt in the objective, which leaves a state that can be saved
 
@@ -54,17 +56,15 @@ class LocalIslands:
 
     def advance(self, work: Slice) -> Answer:
         compiled, deadline = Stopwatch.seconds, clock() + work.seconds
-        error: BaseException | None = None
+        calls, error = self.plan.calls, cast(BaseException | None, None)
         try:
             self._begin(work.starts)
             for index, island in self.islands.items():
                 island.allow(work.limits[index], work.target)
-            # The furthest behind goes first, so that a time limit finds them level.
-            for island in sorted(self.islands.values(), key=lambda island: island.evaluations):
-                if not island.finished:
-                    island.advance(deadline)
-                    if clock() > deadline or island.scorer.interrupted:
-                        break
+                island.prefetch()
+            self._work(deadline)
+            if work.is_last and calls and calls.are_sent:
+                self._use_calls_under_way(calls)
         except (IslandsError, KeyboardInterrupt) as own:
             error = own
         except Exception:
@@ -73,7 +73,33 @@ class LocalIslands:
             )
         reports = {index: island.report(work.to_beat, error is not None) for index, island in self.islands.items()}
         interrupted = any(island.scorer.interrupted for island in self.islands.values())
-        return Answer(reports, (Stopwatch.seconds - compiled) * self.is_share, error, interrupted)
+        uncounted = (Stopwatch.seconds - compiled) * self.is_share
+        if calls:  # outcomes from the journal took their time before the resume
+            uncounted, calls.replayed_seconds = uncounted - calls.replayed_seconds, 0.0
+        return Answer(reports, uncounted, error, interrupted)
+
+    def _work(self, deadline: float) -> None:
+        calls = self.plan.calls if self.plan.calls and self.plan.calls.are_sent else None
+        while True:
+            arrivals = calls.arrivals if calls else 0
+            # The furthest behind goes first, so that a time limit finds them level.
+            for island in sorted(self.islands.values(), key=lambda island: island.evaluations):
+                if not island.finished:
+                    island.advance(deadline if not calls else max(deadline, clock() + 0.01))
+                    if island.scorer.interrupted or (clock() > deadline and not calls):
+                        return
+            if not calls or clock() > deadline or all(island.finished for island in self.islands.values()):
+                return
+            calls.wait(arrivals, deadline - clock())
+
+    def _use_calls_under_way(self, calls: Calls) -> None:
+        calls.is_open = False
+        try:
+            calls.settle()
+            for island in self.islands.values():
+                island.advance(clock() + 1)
+        finally:
+            calls.is_open = True
 
     def _begin(self, starts: Mapping[int, EpochStart]) -> None:
         for index, island in self.islands.items():
@@ -93,7 +119,7 @@ class LocalIslands:
         return {index: island.leaders(count) for index, island in self.islands.items()}
 
     def rescore(self, rows: Array) -> Rescored:
-        return rescore(self.plan.problem, self.plan.calling, rows)
+        return rescore(self.plan.problem, self.plan.calling, self.plan.calls, rows)
 
     def close(self) -> None:
         for island in self.islands.values():

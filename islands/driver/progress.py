@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from ..evaluation.evaluator import Evaluation
 from ..evaluation.failures import Causes, combined, listed
@@ -52,6 +52,25 @@ class Progress(Costs, Stateful):
         return replace(self, **sums, causes=combined([self.causes, more.causes]))
 
 
+class Status(NamedTuple):
+    """What a user's callback is told after an epoch."""
+
+    epoch: int
+    evaluations: int
+    seconds: float
+    best: float  # NaN until there is one
+    solution: Any
+    feasible: bool
+
+    @classmethod
+    def of(cls, plan: Plan, progress: Progress) -> "Status":
+        genes, value = progress.best.genes, history_row(plan, progress)["best"]
+        solution = None if genes is None else plan.problem.solution(genes)
+        return cls(
+            progress.epochs, progress.evaluations, progress.seconds, value, solution, not progress.best.violation
+        )
+
+
 @dataclass
 class Update:
     progress: Progress
@@ -67,12 +86,12 @@ def gap(value: float, optimum: float, sign: float) -> float:
 
 
 def history_row(plan: Plan, progress: Progress) -> dict[str, float]:
-    problem, optimum, (genes, energy, violation) = plan.problem, plan.config.problem.optimum, progress.best
+    problem, optimum, (genes, energy, violation, parts) = plan.problem, plan.config.problem.optimum, progress.best
     value = math.nan if genes is None else problem.value(energy, genes)
     row = {"epoch": progress.epochs, "evaluations": progress.evaluations, "seconds": progress.seconds, "best": value}
     if isinstance(optimum, float):
         row["gap"] = gap(value, optimum, problem.sign)
-    return row | ({"violation": violation} if problem.constrained else {})
+    return row | ({"violation": violation} if problem.constrained or (parts and parts.is_constrained) else {})
 
 
 def no_number(progress: Progress, constrained: bool) -> ObjectiveError:

@@ -82,9 +82,11 @@ class Recounter:
         if np.isnan(fresh).any():
             return self._counted(Recount(best=best))
         if self.agree(fresh, best.rank):
-            return self._counted(Recount(best=best, repeats=1))
+            return self._counted(Recount(best=best._replace(parts=self.log[-1].parts), repeats=1))
         violation, energy = fresh.tolist()
-        return self._counted(Recount(best=Solution(best.genes, energy, violation), repeats=1, searched=best))
+        return self._counted(
+            Recount(best=Solution(best.genes, energy, violation, self.log[-1].parts), repeats=1, searched=best)
+        )
 
     def by_repeats(self, candidates: list[Solution], allowance: int) -> Recount:
         """Half of the repeats choose, by successive halving.
@@ -105,7 +107,11 @@ class Recounter:
         if not len(fresh):
             return self._counted(Recount(best=candidates[0]))
         error = float(fresh[:, 1].std(ddof=1) / len(fresh) ** 0.5) if len(fresh) > 1 else None
-        return self._counted(Recount(best=Solution(winner.genes, *_mean(fresh)[::-1]), repeats=len(fresh), error=error))
+        violation, energy = _mean(fresh)
+        parts = next((own.parts for own in self.log[::-1] if own.status in ("ok", "infeasible")), None)
+        return self._counted(
+            Recount(best=Solution(winner.genes, energy, violation, parts), repeats=len(fresh), error=error)
+        )
 
     def _counted(self, recount: Recount) -> Recount:
         statuses = [evaluation.status for evaluation in self.log]

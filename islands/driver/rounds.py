@@ -80,7 +80,7 @@ class Refinement(Round):
         self.starts = {self.index: EpochStart(progress.epochs + 1, penalty, [progress.best], restart=True)}
 
     def limits(self, counts: Sequence[int], before: int) -> list[int]:
-        left = self.rules.evaluations(refining=True) - self.began_at
+        left = self.rules.evaluations(refining=True) - self.began_at - sum(self.rules.ahead)
         return [count + left if index == self.index else 0 for index, count in enumerate(counts)]
 
     def finish(self, reports: Sequence[Report], progress: Progress, improved: bool) -> dict[str, float] | None:

@@ -1,11 +1,13 @@
 """The driver's loop: advance the islands, and end each round when they have all finished it."""
 
+import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
-from ..evaluation.evaluator import Rescored
+from ..evaluation.evaluator import Rescored, same_layout
 from ..evaluation.failures import combined
 from ..methods.messages import EpochStart, Report, Solution
 from ..operators.runtime.clock import clock
@@ -35,6 +37,7 @@ class Search:
         self.best = before.best
         self.counts = [0] * len(plan.specs)  # each island's evaluations as the round began
         self.ticked: float | None = None
+        self.callback: Callable[[Progress], Any] | None = None  # a true answer stops the search
 
     def advance(self, seconds: float) -> Update:
         """Search for about that long, but for at least one slice."""
@@ -52,11 +55,14 @@ class Search:
 
     def _run_slice(self, seconds: float, update: Update) -> list[Report]:
         limits = self.round.limits(self.counts, self.before.evaluations)
-        answer = self.islands.advance(Slice(self._take_starts(), limits, self.rules.target, self.best.rank, seconds))
+        is_last = seconds >= self._seconds_left()
+        work = Slice(self._take_starts(), limits, self.rules.target, self.best.rank, seconds, is_last)
+        answer = self.islands.advance(work)
         reports = [answer.reports[index] for index in range(len(self.counts))]
-        self._count(reports, answer.compile_seconds)
+        self._count(reports, answer.uncounted_seconds)
         update.log += [evaluation for report in reports for evaluation in report.log]
         update.error, update.interrupted = answer.error, answer.interrupted
+        functools.reduce(same_layout, (report.layout for report in reports))
         return reports
 
     def _end_round(self, reports: Sequence[Report], update: Update) -> None:
@@ -64,17 +70,18 @@ class Search:
         self.best, self.counts = progress.best, [report.evaluations for report in reports]
         if (metrics := self.round.finish(reports, progress, improved)) is not None:
             update.rows.append(history_row(self.plan, progress) | metrics)
-        self.round = self.epochs
+        was_epoch, self.round = self.round is self.epochs, self.epochs
         if self.best.genes is None and progress.nans + progress.failures >= HOPELESS:
             update.error = no_number(progress, self.plan.problem.constrained)
         else:
-            self._go_on(self.rules.reason(progress), update)
+            is_stopped = was_epoch and self.callback and self.callback(progress)
+            self._go_on(self.rules.reason(progress) or ("callback" if is_stopped else None), update)
 
     def _go_on(self, reason_to_stop: str | None, update: Update) -> None:
         """To a refinement if one is due, and else to the next epoch or the end."""
         progress = self.progress
         due = [own for own in self.refinements if own.is_due(progress, self.counts, bool(reason_to_stop))]
-        if due and self.round is self.epochs:
+        if due and self.round is self.epochs and reason_to_stop != "callback":
             self.round = due[0]
             due[0].begin(progress, self.epochs.exchange.penalty)
         elif reason_to_stop:
@@ -88,9 +95,9 @@ class Search:
     def _take_starts(self) -> dict[int, EpochStart]:
         return {index: start for own in self.rounds for index, start in own.take_starts().items()}
 
-    def _count(self, reports: Sequence[Report], compile_seconds: float) -> None:
+    def _count(self, reports: Sequence[Report], uncounted_seconds: float) -> None:
         progress, before, now = self.progress, self.before, clock()
-        progress.seconds += max(0.0, now - (self.ticked or now) - compile_seconds)
+        progress.seconds += max(0.0, now - (self.ticked or now) - uncounted_seconds)
         self.ticked = now
         progress.evaluations = before.evaluations + sum(report.evaluations for report in reports)
         progress.nans = before.nans + sum(report.nans for report in reports)

@@ -25,6 +25,7 @@ class StopRules(Stateful):
         "proposals": "busy_proposals",
         "exhausted": "exhausted",
         "converged": "settled",
+        "ahead": "ahead",
     }
 
     def __init__(self, plan: Plan) -> None:
@@ -39,6 +40,7 @@ class StopRules(Stateful):
         self.mark, self.marked_epoch = [math.inf, math.inf], 0  # the last gain that patience counted
         self.counted = self.busy_proposals = 0
         self.exhausted = self.settled = False
+        self.ahead = [0] * plan.islands  # each island's calls that are asked for and not yet counted
 
     @property
     def has_target(self) -> bool:
@@ -66,9 +68,11 @@ class StopRules(Stateful):
         return sum(report.proposals for report in reports) - self.busy_proposals > IDLE_SWEEPS * self.problem.space.size
 
     def deal(self, counts: Sequence[int], spent: int) -> list[int]:
-        """Each island's limit for the epoch: what is left, dealt out by index."""
-        each, extra = divmod(max(0, self.evaluations(False) - spent), len(counts))
-        return [count + each + (index < extra) for index, count in enumerate(counts)]
+        """Each island's limit for the epoch: its calls under way, and what else is left, dealt out by index."""
+        left = max(0, self.evaluations(False) - spent)
+        ahead = self.ahead if sum(self.ahead) <= left else [0] * len(counts)  # a resume may have cut the budget
+        each, extra = divmod(left - sum(ahead), len(counts))
+        return [count + ahead[index] + each + (index < extra) for index, count in enumerate(counts)]
 
     def observe(self, epoch: int, best: Solution, evaluations: int, reports: Sequence[Report]) -> None:
         if best.rank < (self.mark[0], self.mark[1] - (self.stop.tolerance or 0)):
@@ -80,6 +84,7 @@ class StopRules(Stateful):
         self.exhausted = proposals > 4 * self.busy_proposals + IDLE_PROPOSALS or (
             tiny and proposals > VISITS_PER_SOLUTION * self.problem.space.count
         )
+        self.ahead = [report.ahead for report in reports]
         self.settled = all(report.converged for report in reports)
 
     def reached(self, best: Solution) -> str | None:

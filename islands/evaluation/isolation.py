@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..operators.runtime.errors import EvaluationFailedError
+from ..operators.runtime.errors import EvaluationFailedError, IslandsError
 from ..operators.runtime.numba_internals import Function
 
 CRASH_TRIES, TIMEOUT_TRIES = 3, 2
@@ -70,7 +70,7 @@ class Isolated:
                 signal.alarm(math.ceil(self.timeout) + 5 if self.timeout else 0)  # in case the parent is gone
                 try:
                     answer = self.function(argument)
-                except (EvaluationFailedError, KeyboardInterrupt) as error:
+                except (EvaluationFailedError, IslandsError, KeyboardInterrupt) as error:
                     answer = error
                 signal.alarm(0)
                 pipe.send(answer)

@@ -13,7 +13,9 @@ from ..operators.runtime.numba_internals import Function, call_python
 from ..operators.runtime.parts import specialised
 from ..operators.runtime.state import State, Stateful
 from ..problems.base import Measure, Problem
-from .evaluator import KEY_BYTES, Calling, Evaluation, Evaluator
+from .caller import Calling
+from .calls import Calls, Pending
+from .evaluator import Evaluation, Evaluator
 from .failures import Causes, combined
 
 
@@ -22,6 +24,7 @@ def _ask_python(x: Array, extras: tuple[Array, Array, int]) -> tuple[float, floa
     question, answer, address = extras
     copy(x, question)
     call_python(address)
+    copy(question, x)  # the evaluator may answer for the candidate that it was asked about before
     return answer[0], answer[1], int(answer[2])
 
 
@@ -47,10 +50,10 @@ def _note_batch(rows: Array, scores: Array, chosen: Array, found: Array, costs: 
 
 
 class Scorer(Stateful):
-    def __init__(self, problem: Problem, calling: Calling, ledger: Ledger) -> None:
+    def __init__(self, problem: Problem, calling: Calling, ledger: Ledger, calls: Calls | None, owner: str) -> None:
         self.ledger, self.deadline, self.interrupted = ledger, math.inf, False
-        in_python = not problem.compiled or calling.isolated or calling.logs
-        self.evaluator = Evaluator(problem, calling) if in_python else None
+        in_python = not problem.compiled or calling.isolated or calling.logs or calls
+        self.evaluator = Evaluator(problem, calling, calls, owner) if in_python else None
         if self.evaluator:
             question, answer = np.zeros_like(ledger.best), np.zeros(3)
             self.answerer = self._answerer(self.evaluator.one, question, answer)
@@ -66,6 +69,8 @@ class Scorer(Stateful):
         def answer_question() -> None:
             try:
                 slots[0], slots[1], slots[2] = evaluate(question)
+            except Pending:
+                slots[0], slots[2], counts[PAUSED] = math.inf, UNSCORED, 1
             except KeyboardInterrupt:  # the loop stops just before this candidate, in a state that can be saved
                 slots[0], slots[2], counts[PAUSED], self.interrupted = math.inf, UNSCORED, 1, True
             if now() > self.deadline:
@@ -83,11 +88,20 @@ class Scorer(Stateful):
         if len(chosen):
             try:
                 found = self.evaluator.many(rows[chosen])
-            except KeyboardInterrupt:
-                counts[PAUSED], self.interrupted = 1, True
+            except (Pending, KeyboardInterrupt) as reason:
+                counts[PAUSED], self.interrupted = 1, not isinstance(reason, Pending)
                 return int(chosen[0])
             _note_batch(rows, scores, chosen, *found, self.ledger)
         return stop if len(chosen) == len(waiting) else int(waiting[len(chosen)])
+
+    @property
+    def may_wait(self) -> bool:
+        """Whether calls are made elsewhere, so that a step may be broken off to wait for one."""
+        return bool(self.evaluator and self.evaluator.may_wait)
+
+    @property
+    def must_wait(self) -> bool:
+        return bool(self.evaluator and self.evaluator.awaited and self.ledger.counts[PAUSED])
 
     @property
     def failures(self) -> int:
@@ -108,19 +122,8 @@ class Scorer(Stateful):
             self.evaluator.close()
 
     def save(self) -> State:
-        cache = self.evaluator.cache if self.evaluator else {}
-        keys = np.frombuffer(b"".join(cache), np.uint8).reshape(-1, KEY_BYTES)
-        return {
-            "keys": keys,
-            "scores": np.array(list(cache.values())),
-            "failures": self.failures,
-            "causes": self.causes,
-        }
+        return self.evaluator.save() if self.evaluator else {}
 
     def restore(self, state: State) -> None:
-        if self.evaluator:
-            self.evaluator.failures = state["failures"]
-            self.evaluator.causes = combined([state["causes"]])
-            self.evaluator.cache = dict(
-                zip(map(bytes, state["keys"]), map(tuple, state["scores"].tolist()), strict=True)
-            )
+        if self.evaluator and state:
+            self.evaluator.restore(state)

@@ -1,5 +1,6 @@
 """What an algorithm must provide: its settings, their defaults, its island, and any work for the driver."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, NamedTuple, TypeVar
 
@@ -18,6 +19,7 @@ from .messages import EpochStart, Report
 EPOCH_SECONDS = 0.035
 SHORT_EPOCH_SECONDS = 0.004  # under this, the end of an epoch costs a noticeable share of it
 MAX_ISLAND_BYTES = 2**32
+CALLS_FOR_EACH_WORKER = 2.5  # that are asked for and not yet told; with fewer, workers wait for the slowest call
 
 if TYPE_CHECKING:
     from .island import Island, IslandContext
@@ -29,6 +31,7 @@ class GroupSettings(Section):
     name: str | None = None
     islands: Islands | None = None
     epoch: Count | None = None
+    parallel: Count | None = None
 
 
 class SearchSettings(GroupSettings):
@@ -89,7 +92,11 @@ class Method(Generic[S]):
 
     def sized(self, given: S, problem: Problem) -> S:
         """With its number of islands, which all other defaults depend on."""
-        return given.model_copy(update={"islands": given.islands or 2})
+        return given.model_copy(update={"islands": given.islands or max(2, min(4, given.parallel or 1))})
+
+    def calls_at_once(self, settings: S) -> int:
+        """How many calls one of its islands can have running."""
+        return getattr(settings, "population", None) or 1
 
     def evaluation_seconds(self, problem: Problem) -> float:
         return problem.tuning.candidate_seconds()
@@ -121,6 +128,12 @@ class Method(Generic[S]):
         whole = horizon * self.evaluation_seconds(problem)
         points = 100 if problem.own_code else min(25, max(12, whole / SHORT_EPOCH_SECONDS))
         return min(longest, whole / points)
+
+
+def batch_for_parallel(settings: GroupSettings) -> int:
+    """The candidates in each island's generation that keep `parallel` calls running while some are slow."""
+    wanted = settings.parallel or 1
+    return math.ceil(CALLS_FOR_EACH_WORKER * wanted / (settings.islands or 1)) if wanted > 1 else 1
 
 
 def refuse(settings: Tree, keys: Iterable[str], reason: str) -> None:

@@ -5,7 +5,8 @@ import time
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from ..evaluation.evaluator import Calling
+from ..evaluation.caller import Calling
+from ..evaluation.calls import Calls
 from ..evaluation.scoring import Scorer
 from ..operators.ledger import (
     ENERGY,
@@ -58,6 +59,8 @@ class IslandContext:
     calling: Calling
     has_budget: bool
     is_pilot: bool
+    calls: Calls | None = None
+    looks_ahead: bool = False  # whether it asks for its next batch before an epoch's exchange, to keep workers busy
 
     @property
     def problem(self) -> Problem:
@@ -81,7 +84,9 @@ class Island(Stateful):
         self.ledger = new_ledger(self.space)
         self.counts: Any = self.ledger.counts.data  # a view that gives plain integers, and quickly
         self.resources = self.problem.all_resources(self.rng)
-        self.scorer = Scorer(self.problem, context.calling, self.ledger)
+        self.scorer = Scorer(
+            self.problem, context.calling, self.ledger, context.calls, f"{'pilot ' * context.is_pilot}{context.index}"
+        )
         self.epoch = self.emigrants = self.admitted = 0
         self.pace = Pace()
         self.prices_changes = False  # whether energies are sums of changes, which drift
@@ -109,10 +114,10 @@ class Island(Stateful):
 
     def advance(self, deadline: float) -> None:
         """Work until the epoch is finished or `clock` passes the deadline, but take at least one step."""
-        while not self.finished:
+        while not (self.finished or (self.scorer.evaluator and self.scorer.evaluator.must_wait)):
             self.counts[PAUSED], self.scorer.deadline = 0, deadline + Stopwatch.seconds
             self.step()
-            if clock() > deadline or self.scorer.interrupted:
+            if clock() > deadline or self.scorer.interrupted or self.scorer.must_wait:
                 break
 
     def score(self, rows: Array, scores: Array, fresh: Array, start: int, stop: int) -> int:
@@ -156,7 +161,13 @@ class Island(Stateful):
                     "islands.check_move, check_mutation and check_crossover can find the fault."
                 )
             self._recounted = noted, self.exact(self.ledger.best, noted)
-        return Solution(self.ledger.best, self._recounted[1], float(self.ledger.values[VIOLATION]))
+        violation, evaluator = float(self.ledger.values[VIOLATION]), self.scorer.evaluator
+        parts = evaluator.best_parts if evaluator and evaluator.best == (violation, noted) else None
+        if self.prices_changes and parts and parts.is_constrained:
+            raise IslandsError(
+                "A Move that prices its own steps cannot see a Score's constraints. Pass a plain mutation."
+            )
+        return Solution(self.ledger.best, self._recounted[1], violation, parts)
 
     def report(self, to_beat: tuple[float, float], failed: bool = False) -> Report:
         best, failures = self.best(), self.scorer.failures
@@ -164,6 +175,8 @@ class Island(Stateful):
         nans = max(0, self.counts[NANS] - failures)
         report = Report(self.finished and not failed, self.evaluations, nans, failures, best, self.scorer.take_log())
         report.causes = self.scorer.causes
+        if evaluator := self.scorer.evaluator:
+            report.layout, report.constrained = evaluator.layout, evaluator.is_constrained
         if report.finished:
             report.admitted = self.admitted
             self.describe(report)
@@ -172,6 +185,9 @@ class Island(Stateful):
     def leaders(self, count: int) -> list[Solution]:
         """Up to so many of its present solutions, best first."""
         return []
+
+    def prefetch(self) -> None:
+        """Start any calls that it already knows it will need."""
 
     def close(self) -> None:
         self.scorer.close()

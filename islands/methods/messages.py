@@ -11,12 +11,14 @@ from ..evaluation.evaluator import Evaluation
 from ..evaluation.failures import Causes
 from ..operators.runtime.compiling import Array
 from ..operators.runtime.state import State
+from ..problems.parts import Parts
 
 
 class Solution(NamedTuple):
     genes: Any
     energy: float
     violation: float
+    parts: Parts | None = None  # known only for an island's best
 
     @property
     def rank(self) -> tuple[float, float]:
@@ -24,11 +26,14 @@ class Solution(NamedTuple):
         return self.violation, self.energy
 
     def save(self) -> State:
-        return {"genes": self.genes, "energy": self.energy, "violation": self.violation}
+        parts = self.parts and self.parts.save()
+        return {"genes": self.genes, "energy": self.energy, "violation": self.violation, "parts": parts}
 
     @classmethod
     def restored(cls, state: State) -> "Solution":
-        return cls(state["genes"], state["energy"], state["violation"])
+        return cls(
+            state["genes"], state["energy"], state["violation"], state["parts"] and Parts.restored(state["parts"])
+        )
 
 
 NO_SOLUTION = Solution(None, math.inf, math.inf)
@@ -43,6 +48,16 @@ class EpochStart:
     restart: bool = False
     own: Any = None  # from its method's coordinator
 
+    def save(self) -> State:
+        immigrants = [immigrant.save() for immigrant in self.immigrants]
+        return {"epoch": self.epoch, "penalty": self.penalty, "immigrants": immigrants, "restart": self.restart}
+
+    @classmethod
+    def restored(cls, state: State) -> "EpochStart":
+        return cls(
+            state["epoch"], state["penalty"], list(map(Solution.restored, state["immigrants"])), 0, state["restart"]
+        )
+
 
 @dataclass
 class Report:
@@ -53,9 +68,12 @@ class Report:
     best: Solution  # without genes, unless it beats the driver's
     log: list[Evaluation]
     causes: Causes = field(default_factory=dict)
+    layout: str | None = None  # of the objective's parts
+    constrained: bool = False  # by what the objective returns
     # The rest is filled in when the epoch is finished.
     proposals: int = 0
     converged: bool = False
+    ahead: int = 0  # the calls that it has already asked for, of the next epoch
     scores: Any = None  # rows (energy, violation) of its leading solutions
     samples: Any = None  # in epoch 0: changes in (energy, violation) that show their scales
     emigrants: list[Solution] = field(default_factory=list)
@@ -68,6 +86,8 @@ class Report:
 
 def sample_sizes(reports: Sequence[Report], column: int) -> Array:
     """How large the first changes in energy (column 0) or violation (1) were, so that no default assumes units."""
-    sizes = np.abs(np.concatenate([report.samples[:, column] for report in reports]))
+    sizes = np.abs(
+        np.concatenate([[], *(report.samples[:, column] for report in reports if report.samples is not None)])
+    )
     sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
     return sizes if len(sizes) else np.ones(1)

@@ -50,7 +50,7 @@ class QuasiNewton(Strategy):
         space = island.space
         self.free = np.flatnonzero(space.gene_bounds[:, KIND] == REAL)
         self.low, self.high, _ = space.gene_bounds[self.free].T
-        self.block = max(1, island.problem.tuning.rows_per_batch())
+        self.block = max(1, island.problem.tuning.rows_per_batch() // 4)
         self.origin, self.energies, self.told = np.zeros(space.size), np.zeros(len(self.free) + 1), 0
         self.solver: PausedSolver | None = None
 

@@ -1,6 +1,7 @@
 """The island of every method that asks for candidates and is told their scores."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -37,6 +38,7 @@ class Strategy(Stateful):
 
     generations = -1  # that it has completed; the first population is number 0
     converged = False
+    can_ask_ahead = True  # false while `ask` would score something itself
 
     def __init__(self, island: "PopulationIsland") -> None:
         self.island = island
@@ -85,6 +87,7 @@ class PopulationIsland(Island):
         super().__init__(context)
         self.epoch_length, self.penalise = epoch_length, CallSite(penalise_all)
         self.batch: Batch | None = None  # asked for, and not yet told
+        self.held: EpochStart | None = None
         self.scored = self.proposals = 0
         self.samples = np.zeros((0, 2))  # the scores of its first batch
         self.strategy = make_strategy(self)
@@ -93,9 +96,11 @@ class PopulationIsland(Island):
         return self.strategy.has_done(self.epoch * self.epoch_length)
 
     def step(self) -> None:
-        if (batch := self.batch or self.strategy.ask()) is None:
+        if self.batch is None:
+            self._ask()
+        if (batch := self.batch) is None:
             return
-        genes, scores, energies, fresh = self.batch = batch
+        genes, scores, energies, fresh = batch
         self.scored = self.score(genes, scores, fresh, self.scored, len(genes))
         if self.scored == len(genes):
             if not self.proposals:
@@ -103,9 +108,25 @@ class PopulationIsland(Island):
             self.batch, self.scored, self.proposals = None, 0, self.proposals + len(genes)
             self.penalise.run(self.ledger, scores, energies)
             self.strategy.tell(batch)
+            if self.held:
+                start, self.held = self.held, None
+                self.admitted += self.strategy.begin(start)
+            if self.context.looks_ahead and self.strategy.can_ask_ahead and self.epoch_is_done():
+                self._ask()
+
+    def _ask(self) -> None:
+        self.batch = self.strategy.ask()
+        self.prefetch()
+
+    def prefetch(self) -> None:
+        if self.batch and self.scorer.may_wait and self.scorer.evaluator and self.allowance > 0:
+            left = slice(self.scored, None)
+            self.scorer.evaluator.prefetch(self.batch.genes[left][self.batch.fresh[left]], self.allowance)
 
     def begin(self, start: EpochStart) -> None:
         super().begin(start)
+        if self.batch and self.context.looks_ahead:  # immigrants and a restart must wait until it has been told
+            self.held, start = replace(start, emigrants=0), replace(start, immigrants=[], restart=False)
         if start.restart:
             self.batch, self.scored = None, 0
         self.admitted = self.strategy.begin(start)
@@ -120,16 +141,19 @@ class PopulationIsland(Island):
             np.array([[best.energy, best.violation]]),
             self.strategy.emigrants(self.emigrants),
         )
+        if self.batch and self.context.looks_ahead:
+            report.ahead = max(0, min(self.allowance, int(self.batch.fresh[self.scored :].sum())))
         if not self.epoch:
             report.samples = differences(self.samples)
         self.strategy.describe(report)
 
     def save(self) -> State:
-        return super().save() | {"batch": self.batch and self.batch.save()}
+        return super().save() | {"batch": self.batch and self.batch.save(), "held": self.held and self.held.save()}
 
     def restore(self, state: State) -> None:
         super().restore(state)
         self.batch = state["batch"] and Batch.restored(state["batch"])
+        self.held = state["held"] and EpochStart.restored(state["held"])
 
     def close(self) -> None:
         self.strategy.close()

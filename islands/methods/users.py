@@ -81,6 +81,9 @@ class UsersMethod(Method[UsersSettings]):
         options = catalogue.user_objects.restored(settings.model_extra or {})
         return self.kind(*arguments(self.kind, 0, offered | options)), offered
 
+    def calls_at_once(self, settings: UsersSettings) -> int:
+        return 64  # its generations' size is not in its settings
+
     def island(self, settings: UsersSettings, context: IslandContext) -> Island:
         return PopulationIsland(context, settings.epoch or 1, partial(UsersStrategy, self, settings))
 

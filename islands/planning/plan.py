@@ -11,7 +11,8 @@ from ..config.environment import References, resolve_environment, with_reference
 from ..config.schema import Config
 from ..config.tree import Tree, flatten, pruned
 from ..credentials import redact
-from ..evaluation.evaluator import Calling
+from ..evaluation.caller import Calling
+from ..evaluation.calls import Calls
 from ..methods.catalogue import Catalogue
 from ..methods.island import Island, IslandContext
 from ..methods.migration import MigrationPolicy
@@ -23,7 +24,7 @@ from ..problems.custom.problem import CustomProblem
 from ..usercode.objects import UserObjects, absolute, label
 from .digests import take_digests
 from .problems import load_problem
-from .resolve import Group, groups_of, island_horizons, refiners_of, resolve
+from .resolve import Group, groups_of, island_horizons, parallel_of, refiners_of, resolve
 from .starts import warm_starts
 from .tryout import try_operators
 from .validation import validate
@@ -48,6 +49,8 @@ class Plan:
     starts: list[Array] = field(default_factory=list)
     guarded: bool = False  # whether the objective runs in a process of its own
     is_pilot: bool = False
+    calls: Calls | None = None
+    work_folder: Path | None = None
 
     @property
     def catalogue(self) -> Catalogue:
@@ -65,7 +68,24 @@ class Plan:
     def calling(self) -> Calling:
         settings = self.config.problem
         is_isolated = self.guarded or bool(settings.timeout)
-        return Calling(settings.on_error == "skip", bool(settings.log_evaluations), settings.timeout, is_isolated)
+        skips, logs = settings.on_error == "skip", bool(settings.log_evaluations)
+        return Calling(skips, logs, settings.timeout, is_isolated, self.work_folder)
+
+    @property
+    def parallel(self) -> int | None:
+        return parallel_of(self.config)
+
+    @property
+    def calls_at_once(self) -> int:
+        """The most workers that a slow objective can use."""
+        in_batches = self.problem.takes_batches
+        usual = sum(own.islands * (1 if in_batches else method.calls_at_once(own)) for method, own in self.groups)
+        return min(usual, self.parallel or usual)
+
+    @property
+    def may_be_slow(self) -> bool:
+        """A compiled objective stays inside the compiled loops, unless the user asks for parallel calls."""
+        return self.problem.own_code and (not self.problem.compiled or (self.parallel or 1) > 1)
 
     @cached_property
     def groups(self) -> list[Group]:
@@ -92,6 +112,8 @@ class Plan:
             calling=self.calling,
             has_budget=self.config.stop.has_budget,
             is_pilot=self.is_pilot,
+            calls=self.calls,
+            looks_ahead=(self.parallel or 1) > 1,
         )
         return method.island(settings, context)
 
@@ -106,6 +128,10 @@ class Plan:
         warm_starts(self.given.start, self.problem)
         if isinstance(self.problem, CustomProblem):  # the others' resources are not prepared yet
             try_operators(self.groups, self.catalogue)
+
+    def with_parallel(self, parallel: int) -> "Plan":
+        given = self.given.model_copy(update={"parallel": parallel})
+        return replace(self, given=given, config=resolve(given, self.catalogue))
 
     def with_horizon(self, horizon: int) -> "Plan":
         return replace(self, config=resolve(self.given, self.catalogue, horizon))

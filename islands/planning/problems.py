@@ -4,6 +4,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+from pydantic import NonNegativeFloat
+
 from ..config.schema import NoEffectError, ProblemSettings, checked
 from ..operators.runtime.errors import InputError, suggestion
 from ..operators.runtime.parts import parameters
@@ -21,7 +23,9 @@ def load_problem(settings: ProblemSettings, user_objects: UserObjects) -> Proble
     known = parameters(build := entry.load())
     _refuse_unknown(given, settings.kind)
     if "source" in known:
-        return build(_objective(given.get("source"), user_objects), _parameters(given.get("params", {}), user_objects))
+        tolerance = checked("problem.equality_tolerance", given.get("equality_tolerance"), NonNegativeFloat | None)
+        objective = _objective(given.get("source"), user_objects)
+        return build(objective, _parameters(given.get("params", {}), user_objects), tolerance)
     for key in given:
         if key in (entry.without_file if "path" in given else READER_KEYS):
             raise NoEffectError(f"problem.{key}", f"{'with' if 'path' in given else 'without'} problem.path")

@@ -48,6 +48,7 @@ def resolve(given: Config, catalogue: Catalogue, horizon: int | None = None) -> 
     else:
         own = drafts[0].settings.given()
         config.epoch, _ = own.pop("epoch"), own.pop("islands")
+        own.pop("parallel", None)
         config.algorithm = Algorithm(**own, **switches)
     return config
 
@@ -59,10 +60,16 @@ def groups_of(config: Config, user_objects: UserObjects) -> list[Group]:
         "name": config.algorithm.name,
         "islands": config.islands,
         "epoch": config.epoch,
+        "parallel": parallel_of(config),
     }
     listed = config.algorithm.groups or [alone]
     methods = [find_method(own["name"], user_objects) for own in listed]
     return [Group(method, method.Settings(**own)) for method, own in zip(methods, listed, strict=True)]
+
+
+def parallel_of(config: Config) -> int | None:
+    """None also for `all`, which a run replaces with a number once it knows its cluster."""
+    return config.parallel if isinstance(config.parallel, int) else None
 
 
 def refiners_of(config: Config) -> list[Refiner]:
@@ -116,7 +123,9 @@ def _check_problem_settings(given: Config, problem: Problem) -> None:
     for key in ("on_error", "timeout", "log_evaluations"):
         if getattr(given.problem, key) is not None and not problem.own_code:
             raise NoEffectError(f"problem.{key}", "on a built-in energy")
-    if given.problem.penalty and not problem.constrained:
+    if given.parallel and not problem.own_code:
+        raise NoEffectError("parallel", "on a built-in energy, whose islands already use a worker each")
+    if given.problem.penalty and not problem.constrained and (problem.compiled or not problem.recounts):
         raise NoEffectError("problem.penalty", "without constraints")
     for key, refiner in REFINERS.items():
         if getattr(given.algorithm, key):
@@ -128,7 +137,7 @@ def _sized_groups(given: Config, catalogue: Catalogue) -> tuple[str, list[Group]
     shared, listed = dict(given.algorithm.model_extra or {}), given.algorithm.groups
     name = given.algorithm.name or (ANY_MIXTURE if listed else catalogue.problem.tuning.algorithm)
     if name not in MIXTURES:
-        own = {**shared, "name": name, "islands": given.islands, "epoch": given.epoch}
+        own = {**shared, "name": name, "islands": given.islands, "epoch": given.epoch, "parallel": parallel_of(given)}
         group = _sized(own, catalogue, "" if given.algorithm.name else ", this problem's default")
         if listed:
             raise NoEffectError("algorithm.groups", f"with algorithm={name}")
@@ -138,7 +147,11 @@ def _sized_groups(given: Config, catalogue: Catalogue) -> tuple[str, list[Group]
         raise InputError(f"Each of algorithm.groups needs a name: {', '.join(METHODS)}, or your own file.py:name.")
     keys = [find_method(own["name"], catalogue.user_objects).keys() for own in listed]
     refuse(shared, set(shared).difference(*keys), "on any of algorithm.groups")
-    inherited = [{key: value for key, value in shared.items() if key in own} | {"epoch": given.epoch} for own in keys]
+    each = math.ceil(wanted / len(listed)) if (wanted := parallel_of(given)) else None
+    inherited = [
+        {key: value for key, value in shared.items() if key in own} | {"epoch": given.epoch, "parallel": each}
+        for own in keys
+    ]
     groups = [_sized(merged(*pair), catalogue) for pair in zip(inherited, listed, strict=True)]
     if given.islands not in (None, total := sum(group.settings.islands for group in groups)):
         raise InputError(f"islands={given.islands}, but algorithm.groups hold {total}.")

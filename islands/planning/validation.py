@@ -8,7 +8,7 @@ from ..methods.registry import METHODS
 from ..operators.runtime.errors import InputError, suggestion
 from ..usercode.objects import is_source
 
-_OF_THE_RUN = ("islands", "epoch")  # set at the top, or within a group
+_OF_THE_RUN = ("islands", "epoch", "parallel")  # set at the top, or within a group
 
 
 def validate(tree: Tree) -> Config:

@@ -13,6 +13,7 @@ RESULT_FORMAT = 1
 
 CONFIG, MANIFEST, RESULT, MIRROR = "config.yaml", "run.json", "result.json", "mlflow.json"
 HISTORY, EVALUATIONS = "history.csv", "evaluations.csv"
+CALLS, WORK, SUMMARY = "calls.jsonl", "work", "summary.txt"
 CHECKPOINT, PREVIOUS_CHECKPOINT = "checkpoint.npz", "checkpoint.previous.npz"
 CONVERGENCE_PICTURE, SOLUTION_PICTURE = "convergence.png", "solution.png"
 SOLUTIONS = ("solution.tour", "solution.csv", "baselines.csv", "restored.png")
@@ -42,7 +43,11 @@ def clear_partial_files(folder: Path) -> None:
     """Delete what killed processes left of their atomic writes."""
     for path in folder.glob(".*.*[0-9]"):
         name, _, writer = path.name[1:].rpartition(".")
-        if name in (*ARTIFACTS, MIRROR, CHECKPOINT, SWEEP) and writer.isdecimal() and not _is_alive(int(writer)):
+        if (
+            name in (*ARTIFACTS, MIRROR, CHECKPOINT, SWEEP, CALLS, SUMMARY)
+            and writer.isdecimal()
+            and not _is_alive(int(writer))
+        ):
             path.unlink(missing_ok=True)
 
 

@@ -12,22 +12,36 @@ import numpy as np
 
 from ..operators.runtime.compiling import Array
 from ..problems.files.text import write_rows
+from .files import write_atomically
 
 
 class Journal:
-    def __init__(self, path: Path) -> None:
-        self.path, self.length, self.waiting = path, 0, b""
+    """If it `widens`, a row may bring new columns. They go last, so that earlier rows stay as they are."""
+
+    def __init__(self, path: Path, widens: bool = False) -> None:
+        self.path, self.widens, self.length, self.waiting = path, widens, 0, b""
         self.columns: list[str] = []
 
-    def rewind(self, length: int) -> None:
+    def header(self) -> bytes:
+        write_rows(text := io.StringIO(), [self.columns] if self.columns else [])
+        return text.getvalue().encode()
+
+    def _read_columns(self) -> None:
+        with self.path.open(encoding="utf-8", newline="") as file:
+            self.columns = [name.removeprefix("'") for name in next(csv.reader(file), [])]
+
+    def rewind(self, length: int, header_length: int | None = None) -> None:
+        """`header_length` is what the header's was then."""
+        if self.widens and header_length and self.size():
+            self._read_columns()
+            length += len(self.header()) - header_length
         if self.waiting and length > self.length:  # those rows never reached the disk
             self.waiting = self.waiting[: length - self.length]
             return
         self.length, self.waiting, self.columns = min(length, self.size()), b"", []
         if self.path.exists():
             os.truncate(self.path, self.length)
-            with self.path.open(encoding="utf-8", newline="") as file:
-                self.columns = [name.removeprefix("'") for name in next(csv.reader(file), [])]
+            self._read_columns()
 
     def size(self) -> int:
         return self.path.stat().st_size if self.path.exists() else 0
@@ -39,8 +53,18 @@ class Journal:
             if not self.columns:
                 self.columns = list(row)
                 write_rows(text, [self.columns])
+            elif self.widens and (new := row.keys() - set(self.columns)):
+                self.waiting, text = self.waiting + text.getvalue().encode(), io.StringIO()
+                self._widen([name for name in row if name in new])
             write_rows(text, [[_cell(row.get(column)) for column in self.columns]])
         self.waiting += text.getvalue().encode()
+
+    def _widen(self, columns: list[str]) -> None:
+        self.flush()
+        rows = self.path.read_bytes()[len(self.header()) :]
+        self.columns = self.columns + columns
+        write_atomically(self.path, content := self.header() + rows)
+        self.length = len(content)
 
     def flush(self) -> None:
         """On a full disk this raises, and the rows wait for the next try."""

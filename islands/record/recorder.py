@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..credentials import redact_message
+from ..display import summary
 from ..driver.progress import Progress, Update, gap
 from ..driver.recount import Recount
 from ..evaluation.evaluator import Evaluation
@@ -16,8 +17,9 @@ from ..operators.spaces import named_values
 from ..planning.plan import Plan
 from ..problems.base import Problem
 from ..problems.output import Outcome
+from ..problems.parts import Parts, flat_names
 from .checkpoint import write_checkpoint
-from .files import EVALUATIONS, HISTORY, MIRROR, RESULT, RESULT_FORMAT, read_json, write_json
+from .files import EVALUATIONS, HISTORY, MIRROR, RESULT, RESULT_FORMAT, SUMMARY, read_json, write_atomically, write_json
 from .folder import Folder
 from .journal import Journal, read_history
 from .result import Result
@@ -28,7 +30,7 @@ _DRAWING = threading.Lock()  # Matplotlib is not safe for a sweep's threads
 class Recorder:
     def __init__(self, folder: Folder, note: Callable[[str], None]) -> None:
         self.folder, self.path, self.note = folder, folder.path, note
-        self.journals = {name: Journal(self.path / name) for name in (HISTORY, EVALUATIONS)}
+        self.journals = {name: Journal(self.path / name, widens=name == EVALUATIONS) for name in (HISTORY, EVALUATIONS)}
         self.disk_is_failing = False
 
     def add(self, plan: Plan, update: Update) -> None:
@@ -40,23 +42,25 @@ class Recorder:
         for journal in self.journals.values():
             journal.flush()
 
-    def checkpoint(self, content: State) -> State:
-        """Write a checkpoint if the disk allows, and return it either way."""
+    def checkpoint(self, content: State, then: Callable[[], None] = lambda: None) -> State:
+        """Write a checkpoint if the disk allows, and return it either way. `then` follows a successful write."""
         state = content | {"lengths": self.lengths()}
 
         def write() -> None:
             self.flush()
             write_checkpoint(self.path, state)
+            then()
 
         self._try(write)
         return state
 
     def lengths(self) -> dict[str, int]:
-        return {name: journal.length + len(journal.waiting) for name, journal in self.journals.items()}
+        lengths = {name: journal.length + len(journal.waiting) for name, journal in self.journals.items()}
+        return lengths | {f"{name} header": len(journal.header()) for name, journal in self.journals.items()}
 
     def rewind(self, lengths: dict[str, int]) -> None:
         for name, journal in self.journals.items():
-            journal.rewind(lengths.get(name, 0))
+            journal.rewind(lengths.get(name, 0), lengths.get(f"{name} header"))
 
     def event(self, text: str) -> None:
         self.note(text := redact_message(text))
@@ -77,7 +81,7 @@ class Recorder:
         self, plan: Plan, progress: Progress, started: float, recount: Recount | None, details: dict[str, Any]
     ) -> Result:
         problem, optimum = plan.problem, plan.config.problem.optimum
-        genes, energy, violation = progress.best
+        genes, energy, violation, parts = progress.best
         value, violation = problem.value(energy, genes), violation + problem.faults(genes)
         self.flush()
         details, is_whole = (
@@ -116,7 +120,9 @@ class Recorder:
             standard_error=recount.error if recount else None,
             causes=commonest_first(progress.causes),
             folder=self.path,
+            **(parts or Parts()).by_name(),
         )
+        write_atomically(self.path / SUMMARY, f"{summary(plan, result)}\n".encode())
         write_json(
             self.path / RESULT,
             {"format": RESULT_FORMAT, **{key: item for key, item in vars(result).items() if key != "folder"}},
@@ -141,7 +147,7 @@ class Recorder:
 def _doubts(problem: Problem, recount: Recount | None) -> list[str]:
     """What the user must know of how far the reported value can be trusted."""
     if recount and recount.searched:
-        _, energy, violation = recount.searched
+        _, energy, violation, _ = recount.searched
         seen = f"{problem.sign * energy + 0.0:.10g}" + f" with a violation of {violation:.6g}" * problem.constrained
         return [
             f"Warning: the objective did not repeat. The search saw {seen} for this solution, and the "
@@ -165,6 +171,10 @@ def _log_row(plan: Plan, evaluation: Evaluation) -> dict[str, Any]:
         "status": evaluation.status,
         "seconds": evaluation.seconds,
     }
-    row |= {"violation": evaluation.violation} if problem.constrained else {}
+    parts = evaluation.parts or Parts()
+    row |= {"violation": evaluation.violation} if problem.constrained or parts.is_constrained else {}
     inputs = named_values(problem.space.decode(evaluation.genes))
-    return {f"x.{name}" if name in row else name: value for name, value in inputs.items()} | row
+    row = {f"x.{name}" if name in row else name: value for name, value in inputs.items()} | row
+    for kind, values in parts.by_name().items():
+        row |= {f"{kind}.{name}" if name in row else name: value for name, value in flat_names(values).items()}
+    return row | ({"kept_folder": evaluation.folder} if evaluation.folder else {})

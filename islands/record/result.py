@@ -1,5 +1,7 @@
 """What a run found."""
 
+import html
+from base64 import b64encode
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..operators.runtime.errors import InputError
-from .files import HISTORY, RESULT, read_json
+from .files import CONVERGENCE_PICTURE, HISTORY, RESULT, SOLUTION_PICTURE, SUMMARY, read_json
 from .reading import read_manifest
 
 if TYPE_CHECKING:
@@ -37,6 +39,9 @@ class Result:
     solution: Any
     standard_error: float | None = None
     causes: list[dict[str, Any]] = field(default_factory=list)
+    constraints: dict[str, float] = field(default_factory=dict)
+    equalities: dict[str, float] = field(default_factory=dict)
+    outputs: dict[str, Any] = field(default_factory=dict)
     folder: Path = field(default_factory=Path)
 
     @cached_property
@@ -45,6 +50,15 @@ class Result:
         import pandas as pd
 
         return pd.read_csv(self.folder / HISTORY)
+
+    def _repr_html_(self) -> str:
+        """For a notebook: the summary and the pictures."""
+        text = self.folder / SUMMARY
+        shown = f"<pre>{html.escape(text.read_text('utf-8') if text.exists() else repr(self))}</pre>"
+        for path in (self.folder / name for name in (CONVERGENCE_PICTURE, SOLUTION_PICTURE)):
+            if path.exists():
+                shown += f'<img width="480" src="data:image/png;base64,{b64encode(path.read_bytes()).decode()}">'
+        return shown
 
     def __repr__(self) -> str:
         shown = {"nested": self.details["nested"].get("value")} if "nested" in self.details else {}
@@ -59,8 +73,9 @@ def read_result(folder: Path) -> Result:
     if not (folder / RESULT).exists():
         raise InputError(f"{folder} has no result yet. Continue it with: islands resume {folder}")
     stored = read_json(folder / RESULT)
-    known = {own.name: stored[own.name] for own in fields(Result) if own.name in stored}
-    return Result(**known | {"solution": _as_arrays(stored["solution"]), "folder": folder})
+    known: dict[str, Any] = {own.name: stored[own.name] for own in fields(Result) if own.name in stored}
+    known.update(solution=_as_arrays(stored["solution"]), folder=folder)
+    return Result(**known)
 
 
 def _as_arrays(value: Any) -> Any:

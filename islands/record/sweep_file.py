@@ -16,6 +16,8 @@ from .manifest import Manifest
 from .migrations.formats import upgraded
 from .migrations.settings import FIRST_RELEASE, migrated
 
+MAX_JOBS = 100_000
+
 
 @dataclass
 class Job:

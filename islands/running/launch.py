@@ -4,12 +4,13 @@ import copy
 import os
 import platform
 import shlex
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 from ..cluster.backends import Backend, RayIslands
+from ..cluster.dispatch import Dispatcher
 from ..cluster.pool import Pool
 from ..cluster.shipping import pack
 from ..config.environment import has_reference, resolve_environment
@@ -17,6 +18,7 @@ from ..config.schema import CHANGEABLE, is_changeable
 from ..config.tree import Tree, assign, flatten
 from ..credentials import redact
 from ..display import Display
+from ..driver.progress import Status
 from ..interrupt import Interrupt
 from ..operators.runtime.errors import InputError
 from ..planning.plan import Plan, with_absolute_paths
@@ -129,17 +131,24 @@ def _repeats(tree: Tree, key: str, value: Any) -> bool:
     return redact(before) == redact(after)
 
 
-def launch(plan: Plan, folder: Folder, display: Display, interrupt: Interrupt, started: float) -> Result | None:
+def launch(
+    plan: Plan,
+    folder: Folder,
+    display: Display,
+    interrupt: Interrupt,
+    started: float,
+    callback: Callable[[Status], Any] | None = None,
+    backend: Backend | None = None,
+) -> Result | None:
     with ExitStack() as stack:
         stack.callback(folder.close)
         UPLOADER.warn = display.note
         stack.callback(finish_uploads, [folder.path], display, interrupt)
         with UPLOADER.watching(folder.path, plan.config.tracking, at_once=True):
-            backend = Backend()
-            if plan.config.cluster.name != "inline":
+            if not backend and plan.config.cluster.name != "inline":
                 pool = stack.enter_context(closing(Pool(plan.config.cluster, interrupt, display.note)))
-                backend = RayIslands(pool, plan.islands, is_alone=True)
-            run = Run(plan, folder, backend, display, interrupt, started)
+                backend = RayIslands(Dispatcher(pool), plan.islands, is_alone=True)
+            run = Run(plan, folder, backend or Backend(), display, interrupt, started, callback=callback)
             result = run.execute()
     if result:
         result.mlflow = run.recorder.mirror_address()

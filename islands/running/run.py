@@ -3,6 +3,7 @@
 import errno
 import math
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,18 +15,22 @@ from ..config.schema import Stop
 from ..credentials import redact_message
 from ..display import Display
 from ..driver.island_set import UnattributedError
-from ..driver.progress import Progress, Update, history_row, no_number
+from ..driver.progress import Progress, Status, Update, history_row, no_number
 from ..driver.recount import MOST_CANDIDATES, Recount, Recounter, reserve
+from ..driver.search import Search
 from ..driver.stopping import UNLIMITED
+from ..evaluation.calls import Calls
 from ..interrupt import Interrupt
+from ..methods.base import CALLS_FOR_EACH_WORKER
 from ..methods.registry import REFINERS
 from ..operators.runtime.clock import clock
 from ..operators.runtime.errors import InputError, IslandsError
 from ..operators.runtime.state import State
 from ..planning.plan import Plan
 from ..planning.resolve import is_timed, needs_pilot, search_share
+from ..record.call_journal import CallFile
 from ..record.checkpoint import CheckpointTimer, read_checkpoint
-from ..record.files import CHECKPOINT
+from ..record.files import CHECKPOINT, WORK
 from ..record.folder import Folder
 from ..record.recorder import Recorder
 from ..record.result import Result
@@ -34,6 +39,7 @@ from .nested import nested_estimate
 from .trust import ChangedObjectiveError, require_same_objective, saved_progress, typical_value
 
 SLICE_SECONDS = QUICK_SECONDS = 0.25
+FIRST_SLICE_SECONDS = 0.001  # and they double, so that a cheap objective is soon known to be one
 PILOT_SHARE, LONGEST_PILOT = 0.03, 5.0
 HORIZON_SHARE = 0.9  # of the time: a schedule that ends early loses less than one that is cut off
 # Of workers, with no progress between them. A user's objective is a likely cause, so it gets fewer tries.
@@ -51,10 +57,13 @@ class Run:
         interrupt: Interrupt,
         started: float,
         gate: Gate | None = None,
+        callback: Callable[[Status], Any] | None = None,
     ) -> None:
         self.plan, self.folder, self.backend, self.display, self.interrupt = plan, folder, backend, display, interrupt
         self.recorder, self.started, self.gate = Recorder(folder, display.note), started, gate or Gate()
-        self.progress = Progress()
+        self.progress, self.callback = Progress(), callback
+        self.calls: Calls | None = None
+        self.knows_speed = False
         self.snapshot: State | None = None
         self.is_trusted = True  # whether the objective is known to give what the snapshot says
         self.recount: Recount | None = None
@@ -70,6 +79,11 @@ class Run:
             except KeyboardInterrupt:
                 self.interrupt.ask()
                 self.progress.stopped_by = None
+            finally:
+                if self.calls:
+                    self.calls.close()
+                with suppress(OSError):  # unless a failed call left its folder there
+                    (self.folder.path / WORK).rmdir()
             self.progress.stopped_by = self.progress.stopped_by or "interrupted"
             if self.progress.best.genes is None and self.progress.stopped_by != "interrupted":
                 raise no_number(self.progress, self.plan.problem.constrained)
@@ -90,7 +104,7 @@ class Run:
         return error.errno in DISK_ERRORS or Path(str(error.filename)).is_relative_to(self.folder.path)
 
     def _disk_message(self, error: OSError) -> str:
-        genes, energy, _ = self.progress.best
+        genes, energy, *_ = self.progress.best
         best = "" if genes is None else f" The best value was {self.plan.problem.value(energy, genes):.10g}."
         path = self.folder.path
         return f"Cannot write to {path}: {error.strerror or error}.{best} Make room, then: islands resume {path}"
@@ -107,7 +121,12 @@ class Run:
         return result
 
     def _search(self) -> None:
-        self.backend.start()
+        self.backend.start(self.plan)
+        if self.plan.config.parallel == "all":
+            self.plan = self.plan.with_parallel(self.backend.capacity())
+            self.backend.start(self.plan)
+        if self.plan.may_be_slow:
+            self.calls = self.backend.new_calls(self.plan, CallFile(self.folder.path, self.plan.calling.skips))
         started = clock()
         self.plan.prepare()
         before = Progress(seconds=clock() - started)
@@ -134,7 +153,7 @@ class Run:
 
     def _load_checkpoint(self) -> None:
         self.snapshot, damaged = read_checkpoint(self.folder.path)
-        self.is_trusted = not self.snapshot
+        self.is_trusted = not self.snapshot or not self.backend.checks_objective
         for name in damaged:
             self.recorder.event(
                 f"{name} is damaged; going on from {'the checkpoint before it' if self.snapshot else 'the start'}."
@@ -164,7 +183,7 @@ class Run:
         rate = (done.evaluations - evaluations) / max(done.seconds - since, 1e-6)
         left = budget * search_share(config) - done.seconds
         self.plan = self.plan.with_horizon(max(1, math.ceil(rate * left * HORIZON_SHARE)))
-        self.snapshot = self.recorder.checkpoint({"search": None, "before": done.save()})
+        self.snapshot = self._checkpoint({"search": None, "before": done.save()})
         return done
 
     def _drive(self, plan: Plan, before: Progress) -> None:
@@ -172,11 +191,16 @@ class Run:
         while True:
             try:
                 with self.interrupt.abandonable():
-                    search = self.backend.open(replace(plan, guarded=self.guarded), before)
+                    placed = replace(plan, guarded=self.guarded, calls=self.calls, work_folder=self.folder.path / WORK)
+                    search = self.backend.open(placed, before)
+                if (callback := self.callback) and isinstance(search, Search) and not plan.is_pilot:
+                    search.callback = lambda progress: callback(Status.of(plan, progress))
                 with closing(search):
                     if self._restore(search):
                         return
                     if self._advance(search, plan):
+                        if self.calls and self.progress.stopped_by:
+                            self.calls.settle()
                         return None if plan.is_pilot else self._score_again(search)
             except WorkerLostError as error:
                 self.interrupt.abandon_if_asked()
@@ -215,7 +239,11 @@ class Run:
             return
         recounter, started = Recounter(search.rescore, typical_value(self.folder.path)), clock()
         alone = self.gate.is_worth_closing(progress.evaluations) and not problem.noisy
+        if self.calls:
+            self.calls.rescorer, self.calls.rescored = f"recount {progress.evaluations}", 0
         with self.interrupt.abandonable(), self.gate.alone() if alone else self.gate.shared():
+            if alone:
+                self.backend.wait_until_idle()
             if problem.noisy:
                 recount = recounter.by_repeats(search.leaders(MOST_CANDIDATES), allowance)
             else:
@@ -226,7 +254,7 @@ class Run:
         self.recorder.add(self.plan, Update(self.progress, [history_row(self.plan, self.progress)], log))
         if progress.stopped_by and self.snapshot:
             ending = {"recount": recount.save(), "lengths_before_recount": self.snapshot["lengths"]}
-            self.snapshot = self.recorder.checkpoint(self.snapshot | ending)
+            self.snapshot = self._checkpoint(self.snapshot | ending)
 
     def _repeats_allowed(self) -> int:
         progress, problem, stop = self.progress, self.plan.problem, self.plan.config.stop
@@ -247,19 +275,48 @@ class Run:
         self.recount, self.progress = recount, replace(self.progress.with_costs(recount), best=recount.best)
 
     def _advance(self, search: Searching, plan: Plan) -> bool:
-        """True when the search is over, and False when it should move to more workers."""
+        """True when the search is over, and False when it should move to other workers."""
         timer = CheckpointTimer(plan.config.checkpoint.seconds)
+        seconds, saved_at = FIRST_SLICE_SECONDS if self.calls and self.calls.is_slow else SLICE_SECONDS, None
         while True:
+            earlier = self.progress
             with self.interrupt.abandonable(), self.gate.shared():
-                update = search.advance(SLICE_SECONDS)
+                update, seconds = search.advance(seconds), min(2 * seconds, SLICE_SECONDS)
             self._record(plan, update)
             over = bool(update.progress.stopped_by) or self.interrupt.asked
-            growing = not plan.is_pilot and self.backend.can_grow()
-            if (timer.is_due() or over or growing) and not plan.is_pilot:
+            moving = not over and (self._judge_speed(plan, earlier) or (not plan.is_pilot and self.backend.can_grow()))
+            if plan.is_pilot and moving:
+                self.snapshot = {"search": search.save(), "lengths": self.recorder.lengths()}
+            elif not plan.is_pilot and (over or moving or (timer.is_due() and saved_at != self.progress.evaluations)):
                 with timer.saving():
-                    self.snapshot = self.recorder.checkpoint({"search": search.save()})
-            if over or growing:
+                    self.snapshot, saved_at = self._checkpoint({"search": search.save()}), self.progress.evaluations
+            if over or moving:
                 return over
+
+    def _checkpoint(self, content: State) -> State:
+        return self.recorder.checkpoint(content, self.calls.checkpointed if self.calls else lambda: None)
+
+    def _judge_speed(self, plan: Plan, earlier: Progress) -> bool:
+        """True if the search must move, because its objective has proved quick or slow."""
+        if not (calls := self.calls):
+            return False
+        while calls.notes:
+            self.recorder.event(calls.notes.popleft())
+        made = self.progress.evaluations - earlier.evaluations
+        pace = (self.progress.seconds - earlier.seconds) * self.backend.workers / made if made > 0 else 0.0
+        if calls.reconsider(pace):
+            self.start_up = self.progress.evaluations, self.progress.seconds
+            return self.backend.learn_speed(plan, calls)
+        if calls.is_surely_slow and not self.knows_speed:
+            self.knows_speed = True
+            self.backend.learn_speed(plan, calls)
+            if not plan.parallel and (cpus := self.backend.capacity()) > max(
+                2, plan.calls_at_once / CALLS_FOR_EACH_WORKER
+            ):
+                self.display.note(
+                    f"This search will leave some of the {cpus} CPUs idle. parallel={cpus} would fill them."
+                )
+        return False
 
     def _record(self, plan: Plan, update: Update) -> None:
         self.progress = update.progress

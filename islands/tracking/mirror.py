@@ -14,6 +14,7 @@ from ..config.schema import is_changeable
 from ..config.tree import Tree, flatten
 from ..credentials import redact
 from ..driver.thinning import is_kept
+from ..problems.parts import flat_names
 from ..record.files import ARTIFACTS, CHECKPOINT, CONFIG, HISTORY, MANIFEST, MIRROR, RESULT, read_json, write_json
 from ..record.manifest import Manifest
 from ..record.reading import read_config, status_of
@@ -32,6 +33,7 @@ RENAMED = {
     "epoch": "time/epoch",
 }
 MARKER = "time/epoch"  # logged last in its row, so a step that has it is whole
+MOST_PARTS = 100  # of each kind, as metrics; result.json has them all
 BATCH = 1000
 DETAIL_ROWS = 8  # in each doubling, for the many curves of single islands and rungs
 
@@ -187,6 +189,9 @@ class Mirror:
             nested = result["details"].get("nested", {})
             values |= {"final/value": result["best"], "final/standard_error": result.get("standard_error")}
             values |= {"final/nested": nested.get("value"), "final/nested_error": nested.get("error")}
+        for kind in ("constraints", "equalities", "outputs") if state == "finished" else ():
+            numbers = [pair for pair in flat_names(result.get(kind, {})).items() if isinstance(pair[1], int | float)]
+            values |= {as_key(f"{kind}/{name}"): float(value) for name, value in numbers[:MOST_PARTS]}
         metrics = self._metrics(values, result["evaluations"])
         self._send(metrics if "best/value" in values else metrics[1:])
 

@@ -23,6 +23,7 @@ class EvaluationFailedError(Exception):
     def __init__(self, message: str, cause: str = "", status: str = "failed") -> None:
         super().__init__(message)
         self.cause, self.status = cause or message, status
+        self.folder: str | None = None  # the call's own, if it had one
 
 
 def users_traceback(error: BaseException) -> str:

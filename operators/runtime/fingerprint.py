@@ -32,7 +32,7 @@ def fingerprint(
     walk = _Walk(containers, this_package, counters)
     digest = hashlib.blake2b(digest_size=12)
     for piece in chain(walk.pieces(value), walk.rest_of_classes() if classes else ()):
-        digest.update(piece if isinstance(piece, bytes) else piece.encode() + b"\0")
+        digest.update(piece.encode() + b"\0" if isinstance(piece, str) else piece)
     return digest.hexdigest()
 
 
@@ -65,12 +65,16 @@ class _Walk:
         self.assigned_attributes: set[str] = set()
         self.seen: dict[int, tuple[int, Any]] = {}
 
-    def pieces(self, value: Any, names: tuple[str, ...] = ()) -> Iterator[str | bytes]:
+    def pieces(self, value: Any, names: tuple[str, ...] = ()) -> Iterator[Any]:
         if isinstance(value, bool | int | float | complex | str | bytes | np.generic | PurePath | None):
             yield repr(value)
         elif isinstance(value, np.ndarray):
             yield f"{value.dtype}{value.shape}"
-            yield repr(value.tolist()) if value.dtype == object else value.tobytes()
+            yield (
+                repr(value.tolist())
+                if value.dtype == object
+                else np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
+            )
         elif isinstance(value, tuple):
             yield f"tuple{len(value)}{getattr(value, '_fields', '')}"
             for item in value:
@@ -89,7 +93,7 @@ class _Walk:
     def is_opaque(self, module_name: str) -> bool:
         return is_library(module_name) or (not self.this_package and module_name.partition(".")[0] == "islands")
 
-    def compound(self, value: Any, names: tuple[str, ...]) -> Iterator[str | bytes]:
+    def compound(self, value: Any, names: tuple[str, ...]) -> Iterator[Any]:
         if isinstance(value, ModuleType):
             yield from self.release(value.__name__)
             if not self.is_opaque(value.__name__) or self.may_be_compiled_in(value.__name__):
@@ -138,7 +142,7 @@ class _Walk:
         if is_library(module_name) and self.may_be_compiled_in(module_name):
             yield _installed_files(module_name.partition(".")[0])
 
-    def jitted(self, dispatcher: Any) -> Iterator[str | bytes]:
+    def jitted(self, dispatcher: Any) -> Iterator[Any]:
         function = dispatcher.py_func
         if not self.is_opaque(function.__module__) or id(function) in self.seen:
             yield from self.pieces(function)
@@ -157,7 +161,7 @@ class _Walk:
         self.note_counters(value, type(value).__call__)
         return tuple(item for item in attributes.items() if item[0] not in self.assigned_by_call.get(id(value), ()))
 
-    def rest_of_classes(self) -> Iterator[str | bytes]:
+    def rest_of_classes(self) -> Iterator[Any]:
         """Their bases, wrapped methods and constants. These come last, when it is known which the code uses."""
         for kind in self.classes:  # which grows meanwhile
             if issubclass(kind, Enum):
@@ -172,7 +176,7 @@ class _Walk:
                 if name in self.mentioned - self.assigned_attributes and _is_constant(name, member):
                     yield from self.pieces(member)
 
-    def function(self, function: FunctionType) -> Iterator[str | bytes]:
+    def function(self, function: FunctionType) -> Iterator[Any]:
         code = function.__code__
         self.assigned_attributes |= _operands(code, "STORE_ATTR")
         yield from self.pieces((code, function.__defaults__, function.__kwdefaults__, *vars(function).values()))

@@ -10,8 +10,6 @@ from ...operators.runtime.compiling import Array
 from ...operators.runtime.errors import InputError
 from ...operators.runtime.numba_internals import Function
 
-EQUALITY_TOLERANCE = 1e-4
-
 
 @dataclass(frozen=True, eq=False)
 class Bounded:
@@ -24,13 +22,20 @@ class Bounded:
     matrix: Array | None = None
     batch: bool = False
 
-    def __call__(self, x: Any) -> Array:
-        return np.array([self._excess(row) for row in x]) if self.batch else self._excess(x)
+    def __call__(self, x: Any) -> tuple[Array, Array]:
+        """The numbers that must be at most zero, and those that must be zero."""
+        if not self.batch:
+            return self._split(x)
+        constraints, equalities = zip(*map(self._split, x), strict=True)
+        return np.array(constraints), np.array(equalities)
 
-    def _excess(self, x: Any) -> Array:
+    def _split(self, x: Any) -> tuple[Array, Array]:
         values = self.function(x, *self.args) if self.function else x
         values = np.ravel(values if self.matrix is None else self.matrix @ np.ravel(values))
-        return np.maximum(self.low - values, values - self.high) - EQUALITY_TOLERANCE * (self.low == self.high)
+        low, high, values = np.broadcast_arrays(self.low, self.high, values)
+        floors, ceilings, equal = (low > -np.inf) & (low != high), (high < np.inf) & (low != high), low == high
+        sides = low[floors] - values[floors], values[ceilings] - high[ceilings]
+        return np.concatenate(sides), values[equal] - low[equal]
 
 
 def as_constraints(given: Any, batch: bool, has_names: bool) -> tuple[Function, ...]:

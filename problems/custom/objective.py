@@ -1,7 +1,10 @@
 """The decorator that gives a function its search space."""
 
 import functools
+import os
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
 from types import MethodType
 from typing import Any
 
@@ -12,35 +15,45 @@ from ...operators.spaces import Mixed, Space, as_space
 from .constraints import as_constraints
 
 
+@dataclass(eq=False, repr=False)
 class Objective:
     """A function with its search space. Calling it calls the function."""
 
-    def __init__(
-        self,
-        function: Function,
-        space: Space,
-        sense: str,
-        batch: bool,
-        compiled: bool,
-        noisy: bool,
-        constraints: tuple[Function, ...],
-    ) -> None:
-        functools.update_wrapper(self, function, updated=())
-        self.function, self.space, self.sense, self.constraints = function, space, sense, constraints
-        self.batch, self.compiled, self.noisy = batch, compiled, noisy
+    function: Function
+    space: Space
+    sense: str = "min"
+    batch: bool = False
+    compiled: bool = False
+    noisy: bool = False
+    constraints: tuple[Function, ...] = ()
+    equalities: tuple[Function, ...] = ()
+    residuals: bool = False
+    workdir: bool | Path = False
+
+    def __post_init__(self) -> None:
+        functools.update_wrapper(self, self.function, updated=())
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
 
     def __get__(self, owner: Any, kind: type | None = None) -> "Objective":
         """In a class, it is a method: it and the constraints that are methods too get their object."""
-        if owner is None or next(iter(parameters(self.function)), None) != "self":
+
+        def bound(*functions: Function) -> tuple[Function, ...]:
+            return tuple(MethodType(own, owner) if _takes_self(own) else own for own in functions)
+
+        if owner is None or not _takes_self(self.function):
             return self
-        function, *constraints = (
-            MethodType(own, owner) if next(iter(parameters(own)), None) == "self" else own
-            for own in (self.function, *self.constraints)
+        return replace(
+            self,
+            function=bound(self.function)[0],
+            constraints=bound(*self.constraints),
+            equalities=bound(*self.equalities),
         )
-        return Objective(function, self.space, self.sense, self.batch, self.compiled, self.noisy, tuple(constraints))
+
+
+def _takes_self(function: Function) -> bool:
+    return next(iter(parameters(function)), None) == "self"
 
 
 def objective(
@@ -51,6 +64,9 @@ def objective(
     compiled: bool = False,
     noisy: bool = False,
     constraints: Any = (),
+    equalities: Any = (),
+    residuals: bool = False,
+    workdir: bool | str | os.PathLike[str] = False,
 ) -> Callable[[Function], Objective]:
     """Mark a function as an objective over a space.
 
@@ -58,13 +74,26 @@ def objective(
     `compiled`: Numba compiles it into the search loops.
     `noisy`: its value varies between calls, so none is reused.
     `constraints`: functions of x whose values are at most zero where x is feasible, or SciPy's constraints.
+    `equalities`: functions of x whose values are zero where x is feasible.
+    `residuals`: it returns a vector, whose sum of squares is minimised.
+    `workdir`: each call runs in a new folder of its own. A path names a folder to copy into it.
     """
     if sense not in ("min", "max"):
         raise InputError(f"sense must be 'min' or 'max', not {sense!r}.")
     checked = as_space(space)
     rules = as_constraints(constraints, batch, isinstance(checked, Mixed))
 
+    equal = (equalities,) if callable(equalities) else tuple(equalities)
+    if not all(map(callable, equal)):
+        raise InputError("equalities must be functions of x whose values are zero where they are met.")
+    if residuals and sense != "min":
+        raise InputError("With residuals=True the sum of squares is minimised, so sense must be 'min'.")
+    template = workdir if isinstance(workdir, bool) else Path(workdir).expanduser().resolve()
+    if isinstance(template, Path) and not template.is_dir():
+        raise InputError(f"workdir: there is no folder {workdir}.")
+
     def decorate(function: Function) -> Objective:
-        return Objective(function, checked, sense, batch, compiled or hasattr(function, "py_func"), noisy, rules)
+        is_compiled = compiled or hasattr(function, "py_func")
+        return Objective(function, checked, sense, batch, is_compiled, noisy, rules, equal, residuals, template)
 
     return decorate

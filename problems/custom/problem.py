@@ -3,7 +3,7 @@
 import copy
 import functools
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from numba import types
 
 from ...operators.runtime.compiling import Array, compiled
-from ...operators.runtime.errors import EvaluationFailedError, InputError, suggestion
+from ...operators.runtime.errors import InputError, suggestion
 from ...operators.runtime.numba_internals import Function, compile_for
 from ...operators.runtime.parts import COMPILE_ERRORS, arguments, name_of, parameters, specialised
 from ...operators.spaces import Real, named_values
@@ -27,10 +27,10 @@ from .kernels import (
     no_violation,
     numba_form,
     return_type,
-    total_excess,
     unwrapping,
 )
 from .objective import Objective
+from .score import EQUALITY_TOLERANCE, Named, ScoreReader, bad_constraint
 
 
 class CustomTuning(Tuning["CustomProblem"]):
@@ -53,15 +53,20 @@ class CustomProblem(Problem):
     own_code = recounts = True
     true_is_broken = False  # whether a constraint may return a bool, as it could in some stored runs
 
-    def __init__(self, source: Objective, params: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, source: Objective, params: Mapping[str, Any] | None = None, equality_tolerance: float | None = None
+    ) -> None:
         self.source, self.space, self.sense, self.noisy = source, source.space, source.sense, source.noisy
         self.name = name_of(getattr(source.function, "func", source.function)).strip("<>")
-        self.constrained, self.in_batches = bool(source.constraints), source.batch
-        self.functions = (source.function, *source.constraints)
-        self.given = dict(params or {})
+        self.constrained, self.has_residuals = bool(source.constraints or source.equalities), source.residuals
+        self.in_batches = self.takes_batches = source.batch
+        self.functions = (source.function, *source.constraints, *source.equalities)
+        self.given, self.equality_tolerance = dict(params or {}), equality_tolerance
         self.params = self._with_defaults(self.given)
+        needs_python = source.batch or source.equalities or source.residuals or source.workdir
         is_all_numba = source.compiled and not any(isinstance(own, Bounded) for own in source.constraints)
-        self.compiled = is_all_numba and not source.batch and decodes_in_kernels(self.space)
+        self.compiled = is_all_numba and not needs_python and decodes_in_kernels(self.space)
+        self.is_cached = self.space.countable and not self.noisy and not self.compiled
 
     def _with_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
         declared = [p for function in self.functions[::-1] for p in list(parameters(function).values())[1:]]
@@ -79,7 +84,8 @@ class CustomProblem(Problem):
 
     def identity(self) -> Any:
         source = self.source
-        return self.functions, self.space.size, self.space.bounds, source.sense, tuple(self.given.items())
+        usual = self.functions, self.space.size, self.space.bounds, source.sense, tuple(self.given.items())
+        return (*usual, len(source.equalities), source.residuals) if source.equalities or source.residuals else usual
 
     def resources(self) -> dict[str, Any]:
         return {name: self._usable(value) for name, value in self.params.items()}
@@ -103,7 +109,9 @@ class CustomProblem(Problem):
         for constraint in self.source.constraints:
             kernel: Any = self._compiled(constraint, view)
             if "bool" in str(return_type(kernel)) and not self.true_is_broken:
-                raise InputError(f"The objective has a constraint, {_bad_constraint(constraint, 'True or False')}")
+                raise InputError(
+                    f"The objective has a constraint, {bad_constraint(name_of(constraint), 'True or False')}"
+                )
             violation = specialised(and_constraint, kernel, violation)
             for_constraints = self._arguments(constraint), for_constraints
         function, log = self._compiled(self.source.function, view), getattr(self.space, "log", False)
@@ -124,23 +132,23 @@ class CustomProblem(Problem):
         return kernel
 
     def python_objective(self) -> PythonObjective:
-        value, *constraints = map(self._bound, self.functions)
-        batch = self.source.batch
+        source, (value, *bound) = self.source, map(self._bound, self.functions)
+        names = _distinct_names(source.constraints, "constraint") + _distinct_names(source.equalities, "equality")
 
-        def excesses(x: Any) -> Iterator[Array]:
-            for source, constraint in zip(self.source.constraints, constraints, strict=True):
-                values = np.asarray(given := constraint(copy.deepcopy(x)))
-                if (values.dtype.kind == "b" and not self.true_is_broken) or given is None:
-                    raise EvaluationFailedError(f"has a constraint, {_bad_constraint(source, repr(given)[:100])}")
-                yield values
+        def limits(x: Any) -> tuple[Named, Named]:
+            found: tuple[Named, Named] = [], []
+            for index, (name, function) in enumerate(zip(names, bound, strict=True)):
+                values = function(copy.deepcopy(x))
+                if isinstance(function, Bounded):
+                    for listed, own in zip(found, values, strict=True):
+                        listed += [(name, own)] * bool(own.size)
+                else:
+                    found[index >= len(source.constraints)].append((name, values))
+            return found
 
-        def violation(x: Any) -> Any:
-            if not batch:
-                return sum(map(total_excess, excesses(x)))
-            return sum(np.maximum(values, 0).reshape(len(values), -1).sum(axis=1) for values in excesses(x))
-
-        cached = self.space.countable and not self.noisy and not self.compiled
-        return PythonObjective(value, violation if constraints else None, batch, cached)
+        tolerance = EQUALITY_TOLERANCE if self.equality_tolerance is None else self.equality_tolerance
+        read = ScoreReader(source.residuals, tolerance, self.true_is_broken)
+        return PythonObjective(value, limits if bound else None, read, source.batch, source.residuals, source.workdir)
 
     def _bound(self, function: Function) -> Function:
         if not self.source.compiled or isinstance(function, Bounded):
@@ -153,10 +161,9 @@ class CustomProblem(Problem):
         return lambda x: kernel(convert(x), *extras)
 
 
-def _bad_constraint(constraint: Function, returned: str) -> str:
-    """True would count as 1, which breaks the constraint: the opposite of what most people mean."""
-    name = getattr(constraint, "__name__", "")
-    return f"{name}, that returns {returned}. Return a number that is at most 0 where it is met: 1 - x for x >= 1."
+def _distinct_names(functions: tuple[Function, ...], usual: str) -> list[str]:
+    names = [getattr(function, "__name__", "") for function in functions]
+    return [own if own.isidentifier() and names.count(own) == 1 else f"{usual}_{at}" for at, own in enumerate(names)]
 
 
 def _takes_any_keyword(function: Function) -> bool:

@@ -155,6 +155,7 @@ class LeastSquaresSelection(Selection):
 
 
 class ValidatedSelection(Selection):
+    is_cached = True
     compiled = False
     own_code = flatters = True
     tuning_class, output_class = ValidatedTuning, ValidatedOutput
@@ -166,7 +167,7 @@ class ValidatedSelection(Selection):
         self.unit, self.outer_folds = f"searched {validate.scoring}", validate.folds * nested
 
     def python_objective(self) -> PythonObjective:
-        return PythonObjective(self._capped_score, cached=True)
+        return PythonObjective(self._capped_score)
 
     def _capped_score(self, genes: Array) -> float:
         return -math.inf if genes.sum() > self.cap else -self._energy(genes)

@@ -11,7 +11,7 @@ from helpers import QUICK, cli, command, result_in
 
 import islands
 from islands.operators.runtime.fingerprint import fingerprint
-from islands.sweep.runner import Runner
+from islands.sweeps.runner import Runner
 
 SOURCE = """
 import enum, pathlib, time
@@ -95,7 +95,7 @@ def test_a_comparison_pools_neither_spaces_nor_releases():
     for name, seed in (("first", 1), ("old", 2)):
         assert cli(*RUN, f"seed={seed}", f"output=study/{name}") == 0
     old = json.loads(Path("study/old/run.json").read_bytes())
-    old["versions"]["islands"], old["digests"] = "0.1.0", {"problem.source": old["digests"]["problem.source"]}
+    old["versions"]["islands"], old["digests"] = "0.1.0", {"objective": old["digests"]["objective"]}
     Path("study/old/run.json").write_text(json.dumps(old))
     edit("[1, 20, 300]", "[7, 20, 300]")
     assert cli(*RUN, "output=study/other") == cli("compare", "study") == 0

@@ -30,7 +30,7 @@ def sudden(n, length, hot, cold):
     return 1 / (hot if n < length / 2 else cold)
 
 def chain(count, rng):
-    return [(island, island + 1) for island in range(count - 1)]
+    return [(island + 1, island) for island in range(count - 1)]
 
 class Halve:
     def __init__(self, factor=0.9):

@@ -10,4 +10,7 @@ PINNED = json.loads(pins.FILE.read_text())
 def test_a_seeded_run_gives_what_it_gave(case):
     pins.start(case, "out")
     for name, found in pins.finish(case, "out").items():
-        assert found == pytest.approx(PINNED[case][name], rel=1e-6, abs=1e-9, nan_ok=True), "see scripts/renew-pins"
+        expected = PINNED[case][name]
+        assert found == expected or found == pytest.approx(expected, rel=1e-6, abs=1e-9, nan_ok=True), (
+            "see scripts/renew-pins"
+        )

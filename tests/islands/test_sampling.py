@@ -72,7 +72,7 @@ def test_a_wrong_acceptance_rule_fails_that_test(tmp_path):
     search = search_for(*problem, *HELD, "algorithm.cold=1.5")
     island = search.islands.islands[0]
     move = island.problem.parts("moves")["flip"]
-    island.steppers = (Stepper(move, island.problem, island.scorer.measure, island.resources, 1, False, too_eager),)
+    island.steppers = (Stepper(move, island.problem, island.scorer, island.resources, 1, False, too_eager),)
     assert worst_deviation(visits(search)[0], states, boltzmann(energies, 1.5)) > 4.5
 
 
@@ -156,7 +156,7 @@ def test_a_hastings_correction_restores_the_balance():
     def deviation(move):
         search = search_for(*HELD[:-1], "epoch=150", "algorithm.cold=1", objective=height)
         island = search.islands.islands[0]
-        island.steppers = (Stepper(move, island.problem, island.scorer.measure, island.resources, 1, False),)
+        island.steppers = (Stepper(move, island.problem, island.scorer, island.resources, 1, False),)
         return worst_deviation(
             visits(search, samples=2000)[0], [(level,) for level in range(5)], boltzmann(np.arange(5) / 2, 1)
         )

@@ -13,7 +13,6 @@ from islands import Permutation, Real
 from islands.driver.progress import Progress
 from islands.driver.search import Search
 from islands.methods import island
-from islands.problems.base import Problem
 
 ORDER = islands.objective(Permutation(6))(lambda x: x @ np.arange(6))
 BUDGET = {"evaluations": 1500}
@@ -141,6 +140,6 @@ def test_an_infinite_best_is_valid_json(run):
 
 
 def test_a_picture_that_fails_costs_no_result(run, monkeypatch, capsys):
-    monkeypatch.setattr(Problem, "draw", lambda *args: 1 / 0)
+    monkeypatch.setattr("islands.problems.output.Output.draw", lambda *args: 1 / 0)
     assert run("onemax", pictures=True).best == 100
     assert "could not be drawn" in capsys.readouterr().err

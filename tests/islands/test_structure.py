@@ -38,7 +38,9 @@ def test_only_the_methods_know_their_names():
 
 
 def test_private_parts_of_libraries_are_gathered_and_listed():
-    private = re.compile(r"^\s*(from|import) (numba\.core|(ray|hydra|mlflow|omegaconf)[\w.]*\._)", re.MULTILINE)
+    private = re.compile(
+        r"^\s*(from|import) (numba\.core(?!\.errors)|(ray|hydra|mlflow|omegaconf)[\w.]*\._)", re.MULTILINE
+    )
     page = (ROOT / "docs/architecture.md").read_text()
     users = [module.rpartition(".")[2] for module, text in SOURCES.items() if private.search(text)]
     assert users

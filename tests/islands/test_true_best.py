@@ -17,7 +17,7 @@ SOURCE = """
 import pathlib, zlib
 import islands
 from islands import Binary, Choice, Integer, Permutation, Real
-from islands.operators.plain import plain
+from islands.operators.runtime.plain import plain
 
 SPACES = dict(
     real=Real(-5, 5, size=3), scalar=Real(0, 1), log=Real(1e-3, 10, size=2, log=True), step=Real(0, 1, 3, step=0.1),

@@ -10,7 +10,7 @@ from islands.operators.runtime.fingerprint import fingerprint
 
 PROGRAM = """
 import parts
-from islands.operators.compiling import compiled, kernel
+from islands.operators.runtime.compiling import compiled, kernel
 
 @kernel
 def outer(x):
@@ -21,7 +21,7 @@ print(outer(1), compiled(parts.users)(1), outer.stats.cache_misses.total())
 PARTS = """
 import enum
 import numpy as np
-from islands.operators.compiling import kernel
+from islands.operators.runtime.compiling import kernel
 
 SCALE, TABLE = {scale}, np.array([{entry}])
 

@@ -102,7 +102,9 @@ def test_the_gas_members_stay_tours_with_their_true_lengths(problem, method):
         assert update.error is None
         island = search.islands.islands[0]
         for tour, energy in (
-            () if island.starting else zip(island.generation.members, island.generation.energies, strict=True)
+            ()
+            if island.strategy.starting
+            else zip(island.strategy.generation.members, island.strategy.generation.energies, strict=True)
         ):
             assert island.space.contains(tour)
             assert tour_length(tour, island.problem.metric) == energy
@@ -114,11 +116,11 @@ def test_the_edge_counts_follow_the_population_through_migration():
     island = search.islands.islands[0]
     counted = {
         frozenset((city, other)): count
-        for city, slots in enumerate(island.survival.counts.table.tolist())
+        for city, slots in enumerate(island.strategy.survival.counts.table.tolist())
         for other, count in slots
         if count
     }
-    assert counted == sum(map(edges, island.generation.members), Counter())
+    assert counted == sum(map(edges, island.strategy.generation.members), Counter())
 
 
 def test_local_search_leaves_almost_no_improving_two_opt_move(run):

@@ -79,8 +79,8 @@ with mock.patch.object(Node, "start_api_server"):  # it would call cloud metadat
     small = {"object_store_memory": 2**27, "include_dashboard": False}
     cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "_system_config": quick, **small})
     print(cluster.address, flush=True)
-    for _ in sys.stdin:
-        cluster.add_node(num_cpus=1, wait=False, **small)
+    for cpus in sys.stdin:
+        cluster.add_node(num_cpus=int(cpus), wait=False, **small)
         print(flush=True)
     cluster.shutdown()
 """
@@ -97,9 +97,10 @@ class LocalCluster:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         self.process = subprocess.Popen([sys.executable, "-c", _CLUSTER], env=self.environment, text=True, **pipes)
         self.address = self.process.stdout.readline().strip()
+        self.words = ["cluster=remote", f"cluster.address={self.address}"]
 
-    def add_node(self):
-        print(file=self.process.stdin, flush=True)
+    def add_node(self, cpus=1):
+        print(cpus, file=self.process.stdin, flush=True)
         self.process.stdout.readline()
 
     def kill_node_of(self, worker):
@@ -117,11 +118,11 @@ def kill_tree(pid):
 
 
 @contextmanager
-def local_cluster(nodes):
+def local_cluster(nodes, cpus=1):
     cluster = LocalCluster()
     try:
         for _ in range(nodes):
-            cluster.add_node()
+            cluster.add_node(cpus)
         yield cluster
     finally:
         kill_tree(cluster.process.pid)

@@ -63,7 +63,7 @@ class Descent(SideSearch):
     def __init__(
         self, island: Island, generation: Generation, adapt: bool, least_gain: Callable[[float], float]
     ) -> None:
-        problem, measure, resources = island.problem, island.scorer.measure, island.resources
+        problem, resources = island.problem, island.resources
         self.generation, self.least_gain, self.pace = generation, least_gain, Pace()
         self.ledger, self.sweep, self.turn = island.ledger, problem.space.size, len(generation.members)
         self.block = math.ceil(BLOCK_SWEEPS * self.sweep / self.turn) * self.turn
@@ -71,7 +71,7 @@ class Descent(SideSearch):
         self.chains = new_chains(problem, 1, resources["rng"])
         self.shares = Shares(moves_for(problem.space), adapt)
         self.steppers = tuple(
-            Stepper(REAL_MOVES[name], problem, measure, resources, 1, adapt=True) for name in self.shares.names
+            Stepper(REAL_MOVES[name], problem, island.scorer, resources, 1, adapt=True) for name in self.shares.names
         )
         self.turns = self.steps = self.move = self.idle = self.restarts = 0
         self.before, self.gain = math.inf, 0.0  # the energy as this block began, and what the last one gained

@@ -9,7 +9,7 @@ from ...operators.runtime.compiling import Array
 from ...operators.runtime.errors import InputError
 from ...operators.runtime.parts import parameters
 from ...problems.base import Problem
-from ..base import Coordinator, Draft, Method, Situation, check_memory, refuse
+from ..base import Coordinator, Draft, Method, Situation, batch_for_parallel, check_memory, refuse
 from ..catalogue import Catalogue
 from ..island import Island, IslandContext
 from ..messages import EpochStart, Report
@@ -26,7 +26,8 @@ class GeneticAlgorithm(Method[GaSettings]):
         problem, users = catalogue.problem, sized.given()
         recipe = choose_recipe(sized, problem, horizon)
         defaults = merged(as_settings(textbook(problem, horizon)), as_settings(recipe))
-        population = sized.population or max(defaults["population"], 2 * (sized.elites or 0))
+        population = max(defaults["population"], 2 * (sized.elites or 0))
+        population = sized.population or max(population, batch_for_parallel(sized))
         if (sized.survival or defaults["survival"]) == "generational":
             defaults["elites"] = min(2, population - 1)
         for role in ("crossover", "mutation"):

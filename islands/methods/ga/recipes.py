@@ -58,6 +58,7 @@ def _differential(given: GaSettings, problem: Problem, horizon: int) -> list[Rec
         return []
     # The descent scores one point at a time, and is slow along a constraint's edge or on whole numbers.
     descends = not (given.crossover.name or problem.in_batches or problem.constrained or space.discrete)
+    descends &= (given.parallel or 1) == 1
     recipe = Recipe(
         population=max(6, min(round(math.sqrt(horizon) / 3), 20 + 4 * space.size, 150)),
         selection=Operator("everyone"),

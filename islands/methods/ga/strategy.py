@@ -77,6 +77,10 @@ class Evolution(Strategy):
     def converged(self) -> bool:  # type: ignore[override]
         return self.stalled >= (self.settings.stall or 0)
 
+    @property
+    def can_ask_ahead(self) -> bool:  # type: ignore[override]
+        return not self.side_search.turns
+
     def has_done(self, generations: int) -> bool:
         return not self.starting and self.generations >= generations
 
@@ -156,7 +160,7 @@ class Evolution(Strategy):
             self._restart()
         elif not self.starting:
             leavers = self._leavers(len(start.immigrants))
-            if island.problem.constrained:  # the penalty may have changed
+            if start.penalty:  # the penalty may have changed
                 island.penalise.run(island.ledger, self.generation.scores, self.generation.energies)
                 self._rank()
             if start.immigrants and not self.bred:  # children under way still refer to their parents' places
@@ -171,7 +175,7 @@ class Evolution(Strategy):
     def _admit(self, immigrants: list[Solution], leavers: Array) -> int:
         generation, policy, admitted = self.generation, self.migration, 0
         places = policy.places(generation.ranking, leavers, self.island.rng)
-        for (genes, energy, violation), member in zip(immigrants, places, strict=False):
+        for (genes, energy, violation, _), member in zip(immigrants, places, strict=False):
             seen = penalised(self.island.ledger, energy, violation)
             if policy.accepts(seen, generation.energies[member]) and not (
                 policy.refuses_twins and self._holds(genes, energy)

@@ -1,5 +1,6 @@
 """Annealing and parallel tempering as methods: their defaults and their checks."""
 
+import math
 from typing import TypeVar
 
 from ...config.schema import Part
@@ -54,7 +55,7 @@ class Annealing(_Metropolis[AnnealingSettings]):
     Settings = AnnealingSettings
 
     def sized(self, given: AnnealingSettings, problem: Problem) -> AnnealingSettings:
-        return given.model_copy(update={"islands": given.islands or problem.tuning.chains})
+        return given.model_copy(update={"islands": given.islands or max(problem.tuning.chains, given.parallel or 1)})
 
     def usual_horizon(self, sized: AnnealingSettings, problem: Problem) -> int:
         return (sized.islands or 1) * problem.tuning.usual_steps()
@@ -85,7 +86,10 @@ class Tempering(_Metropolis[TemperingSettings]):
 
     def sized(self, given: TemperingSettings, problem: Problem) -> TemperingSettings:
         islands, replicas, rungs = given.islands, given.replicas, len(given.ladder.temperatures or ())
-        if islands in (None, 1) and not replicas and not rungs:  # one replica would be no ladder
+        if not (islands or replicas or rungs) and (given.parallel or 1) > 2:  # an island makes one call at a time
+            islands = given.parallel or 1
+            replicas = math.ceil(problem.tuning.rungs() / islands)
+        elif islands in (None, 1) and not replicas and not rungs:  # one replica would be no ladder
             islands = islands or 2
             replicas = problem.tuning.rungs() // islands
         elif not islands:

@@ -62,9 +62,7 @@ class Replicas(Island):
         self.chains = new_chains(self.problem, self.count, self.rng)
         available = {**self.resources, "rate": 1 / space.size, **catalogue.options(settings.moves)}
         moves = [catalogue.find("moves", name) for name in settings.moves.names]
-        self.steppers = tuple(
-            Stepper(move, self.problem, self.scorer.measure, available, self.count, adapt) for move in moves
-        )
+        self.steppers = tuple(Stepper(move, self.problem, self.scorer, available, self.count, adapt) for move in moves)
         self.shares = Shares([label(name) for name in settings.moves.names], adapt)
         self.prices_changes = any(stepper.style == "change" for stepper in self.steppers)
         self.schedule_state = OperatorState(None, {})
@@ -125,9 +123,14 @@ class Replicas(Island):
                 self.start_point(chains.states[replica], 0, not self.restarted, self.settings.initial)
                 self._refresh(replica)
             self.placed = True
+            self.prefetch()
         self.scored = self.score(chains.states, chains.scores, np.ones(self.count, np.bool_), self.scored, self.count)
         if not self.restarted:
             self.cycle_best[0] = chains.scores[:, 0].min()
+
+    def prefetch(self) -> None:
+        if self.placed and self.scorer.evaluator and self.allowance > 0:
+            self.scorer.evaluator.prefetch(self.chains.states[self.scored :], self.allowance)
 
     def _refresh(self, replica: int) -> None:
         self.problem.refresh(self.chains.states[replica], self.chains.caches[replica], *self.steppers[0].extras[-1])
@@ -207,7 +210,7 @@ class Replicas(Island):
             self._admit(start.immigrants[0], int(self.holders[-1]))
 
     def _admit(self, immigrant: Solution, replica: int) -> None:
-        (genes, energy, violation), chains = immigrant, self.chains
+        (genes, energy, violation, _), chains = immigrant, self.chains
         current = penalised(self.ledger, *chains.scores[replica].tolist())
         if self.context.migration.accepts(penalised(self.ledger, energy, violation), current):
             chains.states[replica] = genes

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ...evaluation.scoring import Scorer
 from ...operators.bounds import bounds_keeper
 from ...operators.ledger import Ledger
 from ...operators.metropolis.loop import Chains, StepBlock, accepts, metropolis, nothing
@@ -16,7 +17,7 @@ from ...operators.runtime.numba_internals import Function
 from ...operators.runtime.operator_state import OperatorStates
 from ...operators.runtime.parts import Loop, arguments, instantiate, own_copies
 from ...operators.runtime.state import Stateful
-from ...problems.base import Measure, Problem
+from ...problems.base import Problem
 
 FROZEN = np.array([1e300])  # a schedule under which no step goes uphill
 
@@ -41,7 +42,7 @@ class Stepper(Stateful):
         self,
         part: Any,
         problem: Problem,
-        measure: Measure,
+        scorer: Scorer,
         available: Mapping[str, Any],
         replicas: int,
         adapt: bool,
@@ -49,6 +50,7 @@ class Stepper(Stateful):
     ) -> None:
         move = _own_move(part) if isinstance(part, Move) else Move(instantiate(part, available))
         self.states = OperatorStates(move.functions, available)
+        self.may_wait, measure = scorer.may_wait, scorer.measure
         self.style = _style(part, problem)
         self.memories = np.stack([move.new_memory(problem.space.size)] * replicas)
         apply, log_ratio = move.apply or nothing, move.log_ratio or nothing
@@ -65,7 +67,12 @@ class Stepper(Stateful):
 
     def walk(self, chains: Chains, ledger: Ledger, block: StepBlock, betas: Array, done: int, until: int) -> int:
         """Take steps `done` to `until` of a block, and return how far it got."""
-        return self.loop.run(chains, self.memories, ledger, block, betas, done, until, self.extras)
+        # A step that must wait for its call is proposed again later, so the move must not remember this try.
+        before, until = (self.save(), min(until, done + 1)) if self.may_wait else (None, until)
+        reached = self.loop.run(chains, self.memories, ledger, block, betas, done, until, self.extras)
+        if before and reached == done:
+            self.restore(before)
+        return reached
 
 
 def _own_move(move: Move) -> Move:

@@ -39,11 +39,13 @@ def _search(old: State) -> State:
     exchange, rules = old["exchange"], old["rules"]
     coordinators = [ladder or {} for ladder in exchange["ladders"]]
     exchange = {"rng": exchange["rng"], "penalty": exchange["penalty"], "coordinators": coordinators, "topology": {}}
+    exchange |= {"constrained": False}
     rounds = [{"exchange": exchange, "metrics": old["metrics"], "next_epoch": old["epoch"]}]
     if "origin" in old["islands"][-1]:
         rounds.append({"began_at": old["polish_from"], "ended_at": old["polished_at"]})
     names = {"mark": "last_gain", "marked_epoch": "last_gain_epoch", "counted": "evaluations"}
     names |= {"busy_proposals": "proposals", "settled": "converged"}
+    rules = rules | {"ahead": [0] * len(old["islands"])}
     return {
         "islands": [_island(island) for island in old["islands"]],
         "rounds": rounds,
@@ -61,13 +63,14 @@ def _progress(old: State) -> State:
 
 
 def _solution(old: list[Any]) -> State:
-    return dict(zip(("violation", "energy", "genes"), old, strict=True))
+    return dict(zip(("violation", "energy", "genes"), old, strict=True)) | {"parts": None}
 
 
 def _island(old: State) -> State:
     shared = {name: old[name] for name in ("rng", "epoch", "emigrants", "admitted")}
     shared |= dict(zip(("best", "values", "counts"), old["ledger"], strict=True))
-    shared["evaluator"] = {"causes": {}} | old["scorer"]
+    shared["evaluator"] = old["scorer"] | {"causes": {}, "calls": 0, "layout": [None, False, False]}
+    shared["evaluator"] |= {"best": [np.inf, np.inf], "best_parts": None}
     return shared | (_population(old) if "brood" in old else _replicas(old) if "chains" in old else _polish(old))
 
 
@@ -94,7 +97,14 @@ def _population(old: State) -> State:
 
 
 def _asked_and_told(strategy: State, batch: State | None) -> State:
-    return {"strategy": strategy, "batch": batch, "scored": 0, "proposals": 0, "samples": np.zeros((0, 2))}
+    return {
+        "strategy": strategy,
+        "batch": batch,
+        "scored": 0,
+        "proposals": 0,
+        "samples": np.zeros((0, 2)),
+        "held": None,
+    }
 
 
 def _descent(old: State | None) -> State:

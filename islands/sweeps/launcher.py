@@ -21,11 +21,11 @@ from ..operators.runtime.errors import InputError
 from ..record.files import MANIFEST, MIRROR, SWEEP
 from ..record.folder import Folder, fresh_path
 from ..record.moving import with_moved_files
-from ..record.sweep_file import SweepFile, read_sweep
+from ..record.sweep_file import MAX_JOBS, Job, SweepFile, read_sweep
 from ..running.launch import finish_uploads, with_changes
 from ..tracking.address import tracking_uri
 from ..tracking.uploader import UPLOADER
-from .jobs import MAX_JOBS, Planner, adopt_moved, make_jobs, name_jobs
+from .jobs import Planner, adopt_moved, make_jobs, name_jobs
 from .runner import Runner
 
 
@@ -45,21 +45,27 @@ class IslandsLauncher(Launcher):
 
 
 class Sweep:
-    def __init__(self, composer: Composer | None, stack: ExitStack) -> None:
-        self.composer, self.stack, self.planner, self.display = composer, stack, Planner(), Display()
+    def __init__(
+        self, composer: Composer | None, stack: ExitStack, planner: Planner | None = None, is_shown: bool = True
+    ) -> None:
+        self.composer, self.stack, self.planner, self.display = composer, stack, planner or Planner(), Display()
         self.display.line = "checking the jobs"
         self.interrupt = Interrupt()
         self.record = SweepFile()
         self.runner: Runner | None = None
         self.sense: str | None = None  # in which a sweeper ranks the jobs, if one does
-        stack.enter_context(self.display.shown())
+        if is_shown:
+            stack.enter_context(self.display.shown())
 
     def run_batch(self, batch: Sequence[Sequence[str]]) -> list[float]:
         assert self.composer
-        jobs = make_jobs(self.composer, self.planner, batch)
+        return self.run_jobs(make_jobs(self.composer, self.planner, [self.composer.split(own)[:2] for own in batch]))
+
+    def run_jobs(self, jobs: list[Job]) -> list[float]:
         if self.sense and any(self.planner.problem(job.tree).sense != self.sense for job in jobs):
             raise InputError("A sweeper cannot rank jobs of which some are minimised and some maximised.")
         runner = self.runner or self.open(jobs[0].tree)
+        runner.expects_more = bool(self.sense)
         adopt_moved(jobs, self.record.jobs, runner.path)
         runner.refuse_changed(jobs)
         runner.refuse_changed_objectives(self.record.jobs.values(), jobs, {})
@@ -111,7 +117,7 @@ class Sweep:
         )
         return self.runner
 
-    def finish(self) -> int:
+    def close(self) -> Runner:
         runner = self.runner
         assert runner
         runner.close()
@@ -122,6 +128,10 @@ class Sweep:
             [*(runner.path / folder for folder in self.record.jobs), runner.path], self.display, self.interrupt
         )
         self.stack.close()
+        return runner
+
+    def finish(self) -> int:
+        runner = self.close()
         where, done = shlex.quote(str(runner.path)), len(runner.values)
         earlier = f" ({runner.skipped:,} of them earlier)" if runner.skipped else ""
         print(f"{done:,} of {runner.total:,} jobs finished{earlier}, in {runner.path}")

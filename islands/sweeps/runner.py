@@ -11,6 +11,7 @@ from pathlib import Path
 from islands import __version__
 
 from ..cluster.backends import Backend, RayIslands, RayJob
+from ..cluster.dispatch import Dispatcher
 from ..cluster.pool import Pool, WorkerLostError
 from ..compare.labels import FILES, PLACEMENT
 from ..config.schema import Config
@@ -33,6 +34,7 @@ from ..running.trust import ChangedObjectiveError, require_same_objective, saved
 from ..tracking.uploader import UPLOADER
 from .jobs import Planner
 
+FIRST_DEMAND = 64  # workers, asked of a cluster that has few or none yet
 PICTURED_JOBS = 12  # larger sweeps leave their pictures to `islands draw`
 
 
@@ -41,10 +43,11 @@ class Runner:
 
     def __init__(self, path: Path, config: Config, planner: Planner, display: Display, interrupt: Interrupt) -> None:
         self.path, self.config, self.planner, self.display, self.interrupt = path, config, planner, display, interrupt
-        self.pool: Pool | None = None
+        self.dispatcher: Dispatcher | None = None
         self.values: dict[str, float] = {}  # by folder, for the jobs that are finished
         self.failures: dict[str, tuple[str, str]] = {}  # each one's name and cause
         self.total = self.skipped = 0
+        self.expects_more = False  # batches of jobs, from a sweeper
         self.planning = threading.Lock()
         self.changed, self.gate = threading.Event(), Gate()
         self.checked: set[str] = set()  # the problems whose objectives still give what earlier jobs found
@@ -56,13 +59,17 @@ class Runner:
         extended = any(key.startswith("stop.") for key in changes)
         waiting = deque(job for job in new.values() if extended or not self._is_finished(job))
         if waiting and self.config.cluster.name != "inline":
-            self.pool = self.pool or Pool(self.config.cluster, self.interrupt, self.display.note)
-        if self.pool is None:
+            self._connect()
+        if self.dispatcher is None:
             while waiting and not self.interrupt.asked:
                 self._work(waiting.popleft(), Backend(), changes)
         elif waiting:
-            self._dispatch(self.pool, waiting, changes)
+            self._dispatch(self.dispatcher, waiting, changes)
         return [self.values.get(job.folder, math.nan) for job in jobs]
+
+    def _connect(self) -> Dispatcher:
+        self.dispatcher = self.dispatcher or Dispatcher(Pool(self.config.cluster, self.interrupt, self.display.note))
+        return self.dispatcher
 
     def refuse_changed(self, jobs: list[Job]) -> None:
         """A job's folder is named from its settings alone, so it may hold a run on other data or code."""
@@ -98,11 +105,10 @@ class Runner:
         self.checked |= needed
 
     def _require_same_objective(self, folder: Path, checkpoint: State, changes: Tree) -> None:
-        plan, backend = changed_plan(folder, read_manifest(folder), changes), Backend()
+        plan, backend = changed_plan(folder, read_manifest(folder), changes, self.planner.objects()), Backend()
         if self.config.cluster.name != "inline":
-            self.pool = self.pool or Pool(self.config.cluster, self.interrupt, self.display.note)
-            self.pool.want(1)
-            backend = RayJob(self.pool)
+            self._connect().pool.want(1)
+            backend = RayJob(self._connect())
         try:
             with self.interrupt.abandonable(), closing(backend.open(plan, Progress())) as search:
                 if note := require_same_objective(plan.problem, folder, checkpoint, search.rescore, self.gate):
@@ -124,21 +130,27 @@ class Runner:
         self.skipped += 1
         return True
 
-    def _dispatch(self, pool: Pool, waiting: deque[Job], changes: Tree) -> None:
+    def _dispatch(self, dispatcher: Dispatcher, waiting: deque[Job], changes: Tree) -> None:
+        pool = dispatcher.pool
         threads: list[threading.Thread] = []
         islands = max(job.labels.get("islands", 2) for job in waiting)
         jobs, looked, workers = len(waiting), -math.inf, 1
         while threads or (waiting and not self.interrupt.asked):
-            if time.monotonic() - looked > 2:  # nodes may come and go
+            if time.monotonic() - looked > 1:  # nodes may come and go
                 looked, capacity = time.monotonic(), max(1, pool.capacity())
                 workers = min(capacity, self.config.cluster.workers or capacity)
                 each = min(max(1, workers // jobs), islands)
                 self.gate.workers = workers
-                pool.want(min(each * (len(waiting) + len(threads)), 2 * capacity))
+                needed = max(each, dispatcher.calls_wanted) * (len(waiting) + len(threads))
+                # Actors that wait for a CPU are what an autoscaler sees. Asking for double lets a cluster grow in
+                # steps.
+                pool.want(min(needed, self.config.cluster.workers or max(FIRST_DEMAND, 2 * capacity)))
+                if not waiting and not self.expects_more:
+                    pool.release(needed)
             self.changed.clear()
             # One job more than there are workers, so that the next is ready when one is free.
             while waiting and len(threads) <= workers and not self.interrupt.asked:
-                backend = RayIslands(pool, each) if each > 1 else RayJob(pool)
+                backend = RayIslands(dispatcher, each) if each > 1 else RayJob(dispatcher)
                 threads.append(threading.Thread(target=self._work, args=(waiting.popleft(), backend, changes)))
                 threads[-1].start()
             self.changed.wait(0.05)
@@ -167,7 +179,7 @@ class Runner:
                     for key, value in flatten(tree).items()
                     if (PLACEMENT.fullmatch(key) or key in FILES) and key != "output"
                 }
-                plan, folder = reopen(path, placement | changes)
+                plan, folder = reopen(path, placement | changes, self.planner.objects())
             else:
                 plan = self.planner.plan(tree)
                 if plan.given.pictures is None and self.total > PICTURED_JOBS:
@@ -185,8 +197,8 @@ class Runner:
             self.values[job.folder] = result.best if result.feasible else math.nan
 
     def close(self) -> None:
-        if self.pool:
-            self.pool.close()
+        if self.dispatcher:
+            self.dispatcher.pool.close()
 
 
 def _has_finished(folder: Path) -> bool:

@@ -22,19 +22,23 @@ from ..record.files import file_name
 from ..record.sweep_file import Job, SweepFile
 from ..usercode.objects import UserObjects
 
-MAX_JOBS = 100_000
-
 
 class Planner:
     """Makes plans, reading each data file once for all the jobs that use it."""
 
-    def __init__(self) -> None:
+    def __init__(self, given: UserObjects | None = None) -> None:
+        self.given = given or UserObjects()  # the objects that were passed in Python
         self._problem = lru_cache(maxsize=8)(self._load)
         self._digests: dict[str, str] = {}
 
+    def objects(self) -> UserObjects:
+        user_objects = UserObjects()
+        user_objects.objects = dict(self.given.objects)
+        return user_objects
+
     def _load(self, settings: str) -> tuple[Problem, UserObjects]:
         """Few problems are kept, so one may be read again, from a file that was edited meanwhile."""
-        user_objects = UserObjects()
+        user_objects = self.objects()
         problem = load_problem(check_sections({"problem": json.loads(settings)}).problem, user_objects)
         digest = fingerprint(problem.identity(), containers=False, this_package=False)
         if self._digests.setdefault(settings, digest) != digest:
@@ -55,9 +59,11 @@ def _problem_key(tree: Tree) -> str:
     return json.dumps(with_absolute_paths(resolve_environment(tree)[0]["problem"]), sort_keys=True)
 
 
-def make_jobs(composer: Composer, planner: Planner, batch: Sequence[Sequence[str]]) -> list[Job]:
-    """A job for each list of overrides. A setting is left out where it has no effect, if it has one elsewhere."""
-    drafts = [composer.split(overrides)[:2] for overrides in batch]
+def make_jobs(composer: Composer, planner: Planner, drafts: Sequence[tuple[dict[str, str], Tree]]) -> list[Job]:
+    """A job for each choice of groups and values.
+
+    A setting is left out where it has no effect, if it has one elsewhere.
+    """
     for key in varying(groups | flatten(values) for groups, values in drafts):
         if PLACEMENT.fullmatch(key):
             raise InputError(f"{key} cannot vary within a sweep.")
