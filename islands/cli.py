@@ -26,7 +26,7 @@ ACTIONS = {
     "draw": ("DIR", "draw the pictures that a sweep left out", None),
 }
 USAGE = """\
-Optimise with genetic algorithms, annealing and parallel tempering on islands.
+Optimise with CMA-ES, local searches, genetic algorithms, annealing and tempering on islands.
 
   islands [KEY=VALUE ...]             one run; with no settings, a generated TSP
   islands -m KEY=A,B,C ...            a sweep over every combination
@@ -34,7 +34,8 @@ Optimise with genetic algorithms, annealing and parallel tempering on islands.
 SETTINGS = """\
 settings:
   problem=tsp|image|features|function|onemax|maxcut|custom   problem.path=FILE
-  algorithm=ga|annealing|tempering|hybrid                    islands=N  seed=N
+  algorithm=portfolio|cmaes|local|surrogate|ga|annealing|tempering|hybrid
+  islands=N  parallel=N|all  seed=N
   stop.seconds=  stop.evaluations=  stop.epochs=  stop.target=  stop.gap=
   cluster=local|remote|inline    tracking=mlflow|none    output=DIR
 

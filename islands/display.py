@@ -130,6 +130,7 @@ def summary(plan: "Plan", result: "Result") -> str:
     rows.append(("solution", _shortened(result.solution)))
     rows += _parts(result)
     rows += problem.output.summary(result.details)
+    rows += [("found by", result.details["found_by"])] if "found_by" in result.details else []
     wasted = "".join(
         f", {count:,} {kind}" for kind, count in (("NaN", result.nans), ("failed", result.failures)) if count
     )

@@ -9,19 +9,19 @@ from .genes import copy
 from .runtime.compiling import Array, inline, kernel
 from .spaces import Space
 
-ENERGY, VIOLATION, TARGET, PENALTY = range(4)
+ENERGY, VIOLATION, TARGET, PENALTY, SLACK = range(5)  # SLACK is a violation that the search overlooks for now
 EVALUATIONS, LIMIT, NANS, HALTED, PAUSED = range(5)
 UNSCORED = -1  # the cost of a candidate whose evaluation was broken off; the loop comes back to it
 
 
 class Ledger(NamedTuple):
     best: Array
-    values: Array  # indexed by ENERGY ... PENALTY
+    values: Array  # indexed by ENERGY ... SLACK
     counts: Array  # indexed by EVALUATIONS ... PAUSED
 
 
 def new_ledger(space: Space) -> Ledger:
-    values = np.array([math.inf, math.inf, -math.inf, 0.0])
+    values = np.array([math.inf, math.inf, -math.inf, 0.0, 0.0])
     return Ledger(np.zeros(space.size, space.dtype), values, np.zeros(5, np.int64))
 
 
@@ -55,7 +55,7 @@ def with_penalty(energy: float, violation: float, penalty: float) -> float:
 
 @inline
 def penalised(ledger: Ledger, energy: float, violation: float) -> float:
-    return with_penalty(energy, violation, ledger.values[PENALTY])
+    return with_penalty(energy, violation - ledger.values[SLACK], ledger.values[PENALTY])
 
 
 @kernel

@@ -19,6 +19,7 @@ class Exchange(Stateful):
         "coordinators": "coordinators",
         "penalty": "penalty",
         "constrained": "constrained",
+        "budget": "budget",
         "topology": "migration.state",
     }
 
@@ -26,6 +27,7 @@ class Exchange(Stateful):
         self.plan, self.rng = plan, stream(plan.config.seed, plan.is_pilot, 0)
         self.migration = Migrator(plan, self.rng)
         self.penalty = plan.config.problem.penalty or 0.0
+        self.budget = plan.budget_shares()
         self.constrained = False  # whether the objective has returned constraints
         self.coordinators = tuple(method.coordinator(own, plan.problem, self.rng) for method, own in plan.groups)
         ends = itertools.accumulate((group.settings.islands for group in plan.groups), initial=0)
@@ -33,17 +35,26 @@ class Exchange(Stateful):
         self.populations = [index for index in range(plan.islands) if plan.specs[index].group.method.has_population]
 
     def first_starts(self) -> list[EpochStart]:
-        return [EpochStart(0, self.penalty) for _ in range(self.plan.islands)]
+        return self._with_quotas([EpochStart(0, self.penalty) for _ in range(self.plan.islands)], ())
+
+    def _with_quotas(self, starts: list[EpochStart], reports: Sequence[Report]) -> list[EpochStart]:
+        for start, quota in zip(starts, self.budget.quotas(reports) if self.budget else (), strict=False):
+            start.quota = quota
+        return starts
 
     def starts_after(self, epoch: int, reports: Sequence[Report], is_stuck: bool) -> list[EpochStart]:
         arrivals, leaving = self.migration.arrivals(reports), self.migration.emigrants_after(epoch + 1)
-        converged = all(reports[index].converged for index in self.populations)
+        converged = all(
+            own.converged
+            for own, spec in zip(reports, self.plan.specs, strict=False)
+            if spec.group.method.restarts_jointly
+        )
         situation = Situation(epoch, self.penalty, self.plan.config.stop.has_budget, converged, is_stuck)
         self._update_penalty(reports)
         starts = [EpochStart(epoch + 1, self.penalty, immigrants, leaving) for immigrants in arrivals]
         for coordinator, members in zip(self.coordinators, self.members, strict=True):
             coordinator.direct(reports[members], starts[members], situation)
-        return starts
+        return self._with_quotas(starts, reports)
 
     def _update_penalty(self, reports: Sequence[Report]) -> None:
         self.constrained |= any(report.constrained for report in reports)
@@ -55,7 +66,7 @@ class Exchange(Stateful):
         levels = {"schedule/penalty": self.penalty} if self.penalty else {}
         for index, coordinator in enumerate(self.coordinators):
             levels |= in_group(coordinator.levels(), index, len(self.coordinators))
-        return levels
+        return levels | (self.budget.levels() if self.budget else {})
 
 
 def in_group(values: dict[str, float], index: int, groups: int) -> dict[str, float]:

@@ -26,6 +26,7 @@ class Progress(Costs, Stateful):
     best: Solution = NO_SOLUTION
     epochs: int = 0
     stopped_by: str | None = None
+    found_by: str | None = None  # the method whose island found the best
 
     stored: ClassVar = {
         "evaluations": "evaluations",
@@ -35,6 +36,7 @@ class Progress(Costs, Stateful):
         "causes": "causes",
         "epochs": "epochs",
         "stopped_by": "stopped_by",
+        "found_by": "found_by",
     }
 
     def save(self) -> State:

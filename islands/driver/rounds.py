@@ -42,7 +42,10 @@ class Epochs(Round):
         self.starts = dict(enumerate(self.exchange.first_starts()))
 
     def limits(self, counts: Sequence[int], before: int) -> list[int]:
-        return self.rules.deal(counts[: self.islands], before + sum(counts)) + [0] * (len(counts) - self.islands)
+        quotas = self.exchange.budget.present() if self.exchange.budget else None
+        return self.rules.deal(counts[: self.islands], before + sum(counts), quotas) + [0] * (
+            len(counts) - self.islands
+        )
 
     def finish(self, reports: Sequence[Report], progress: Progress, improved: bool) -> dict[str, float] | None:
         reports = reports[: self.islands]

@@ -34,7 +34,8 @@ class Search:
         self.before = replace(before, stopped_by=None, epochs=0)
         self.progress = replace(self.before)
         # Ties must not depend on where slices end, so only the end of a round decides this best.
-        self.best = before.best
+        self.best, self.found_by = before.best, before.found_by
+        self.names = [spec.group.settings.name for spec in plan.specs]
         self.counts = [0] * len(plan.specs)  # each island's evaluations as the round began
         self.ticked: float | None = None
         self.callback: Callable[[Progress], Any] | None = None  # a true answer stops the search
@@ -67,6 +68,7 @@ class Search:
 
     def _end_round(self, reports: Sequence[Report], update: Update) -> None:
         progress, improved = self.progress, self.progress.best.rank < self.best.rank
+        self.found_by = progress.found_by
         self.best, self.counts = progress.best, [report.evaluations for report in reports]
         if (metrics := self.round.finish(reports, progress, improved)) is not None:
             update.rows.append(history_row(self.plan, progress) | metrics)
@@ -102,7 +104,8 @@ class Search:
         progress.evaluations = before.evaluations + sum(report.evaluations for report in reports)
         progress.nans = before.nans + sum(report.nans for report in reports)
         progress.failures = before.failures + sum(report.failures for report in reports)
-        progress.best = min([self.best, *(report.best for report in reports)], key=lambda solution: solution.rank)
+        found = [(self.best, self.found_by), *zip((report.best for report in reports), self.names, strict=True)]
+        progress.best, progress.found_by = min(found, key=lambda pair: pair[0].rank)
         if progress.failures:
             progress.causes = combined([before.causes, *(report.causes for report in reports)])
 
@@ -116,6 +119,7 @@ class Search:
             "before": self.before.save(),
             "progress": self.progress.save(),
             "best": self.best.save(),
+            "found_by": self.found_by,
             "counts": list(self.counts),
         }
 
@@ -128,7 +132,7 @@ class Search:
         self.rules.restore(state["rules"])
         self.round, self.counts = self.rounds[state["round"]], list(state["counts"])
         self.before, self.progress = Progress.restored(state["before"]), Progress.restored(state["progress"])
-        self.best = Solution.restored(state["best"])
+        self.best, self.found_by = Solution.restored(state["best"]), state["found_by"]
         if self.progress.stopped_by:  # a larger budget lets it go on
             self.progress.stopped_by = self.rules.reason(self.progress)
         if spent and not self.progress.stopped_by:

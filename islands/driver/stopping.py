@@ -1,5 +1,6 @@
 """When a run ends, and how its budget is dealt out."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import ClassVar
@@ -67,9 +68,12 @@ class StopRules(Stateful):
         """Whether many sweeps have passed since any island met a solution that it did not know."""
         return sum(report.proposals for report in reports) - self.busy_proposals > IDLE_SWEEPS * self.problem.space.size
 
-    def deal(self, counts: Sequence[int], spent: int) -> list[int]:
+    def deal(self, counts: Sequence[int], spent: int, quotas: list[int] | None) -> list[int]:
         """Each island's limit for the epoch: its calls under way, and what else is left, dealt out by index."""
         left = max(0, self.evaluations(False) - spent)
+        if quotas:  # a turn that is cut short would waste a batch, so the islands at work share all that is left
+            ends = [left * end // sum(quotas) for end in itertools.accumulate(quotas, initial=0)]
+            return [count + ends[index + 1] - ends[index] for index, count in enumerate(counts)]
         ahead = self.ahead if sum(self.ahead) <= left else [0] * len(counts)  # a resume may have cut the budget
         each, extra = divmod(left - sum(ahead), len(counts))
         return [count + ahead[index] + each + (index < extra) for index, count in enumerate(counts)]

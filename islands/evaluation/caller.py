@@ -30,6 +30,7 @@ class Calling(NamedTuple):
     timeout: float | None = None
     isolated: bool = False  # in a process of its own
     work_folder: Path | None = None  # where calls get their own folders, if they ask for them
+    gives_parts: bool = False  # even if it is compiled
 
 
 class Outcome(NamedTuple):

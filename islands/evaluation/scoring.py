@@ -52,7 +52,7 @@ def _note_batch(rows: Array, scores: Array, chosen: Array, found: Array, costs: 
 class Scorer(Stateful):
     def __init__(self, problem: Problem, calling: Calling, ledger: Ledger, calls: Calls | None, owner: str) -> None:
         self.ledger, self.deadline, self.interrupted = ledger, math.inf, False
-        in_python = not problem.compiled or calling.isolated or calling.logs or calls
+        in_python = not problem.compiled or calling.isolated or calling.logs or calling.gives_parts or calls
         self.evaluator = Evaluator(problem, calling, calls, owner) if in_python else None
         if self.evaluator:
             question, answer = np.zeros_like(ledger.best), np.zeros(3)

@@ -66,7 +66,7 @@ class Situation(NamedTuple):
     epoch: int
     penalty: float
     has_budget: bool
-    populations_converged: bool  # all of them, in every group
+    populations_converged: bool  # all that restart jointly, in every group
     is_stuck: bool  # the islands have lately met only solutions that they already knew
 
 
@@ -85,6 +85,7 @@ class Method(Generic[S]):
     """One entry of the registry. It holds no state of a run."""
 
     Settings: type[S]
+    restarts_jointly = False  # with all the other such populations
     has_population = True  # and so migrates by default, and ranks feasible solutions first
 
     def keys(self) -> list[str]:
@@ -94,7 +95,7 @@ class Method(Generic[S]):
         """With its number of islands, which all other defaults depend on."""
         return given.model_copy(update={"islands": given.islands or max(2, min(4, given.parallel or 1))})
 
-    def calls_at_once(self, settings: S) -> int:
+    def calls_at_once(self, settings: S, problem: Problem) -> int:
         """How many calls one of its islands can have running."""
         return getattr(settings, "population", None) or 1
 

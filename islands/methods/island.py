@@ -73,6 +73,7 @@ class Island(Stateful):
         "epoch": "epoch",
         "emigrants": "emigrants",
         "admitted": "admitted",
+        "quota": "quota",
         "best": "ledger.best",
         "values": "ledger.values",
         "counts": "ledger.counts",
@@ -88,6 +89,7 @@ class Island(Stateful):
             self.problem, context.calling, self.ledger, context.calls, f"{'pilot ' * context.is_pilot}{context.index}"
         )
         self.epoch = self.emigrants = self.admitted = 0
+        self.quota: list[int] | None = None  # the totals of evaluations, and of proposals, at which the epoch ends
         self.pace = Pace()
         self.prices_changes = False  # whether energies are sums of changes, which drift
         self._recounted: tuple[float, float] = (math.nan, math.nan)
@@ -95,6 +97,18 @@ class Island(Stateful):
     @property
     def evaluations(self) -> int:
         return self.counts[EVALUATIONS]
+
+    @property
+    def proposed(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def has_met_quota(self) -> bool:
+        return bool(self.quota and (self.evaluations >= self.quota[0] or self.proposed >= self.quota[1]))
+
+    @property
+    def is_constrained(self) -> bool:
+        return self.problem.constrained or bool(self.scorer.evaluator and self.scorer.evaluator.is_constrained)
 
     @property
     def allowance(self) -> int:
@@ -107,6 +121,8 @@ class Island(Stateful):
     def begin(self, start: EpochStart) -> None:
         self.epoch, self.emigrants, self.admitted = start.epoch, start.emigrants, 0
         self.ledger.values[PENALTY], self.counts[HALTED] = start.penalty, 0
+        if start.quota is not None:  # proposals count too, since known solutions cost no evaluation
+            self.quota = [self.evaluations + start.quota, self.proposed + 10 * start.quota]
 
     def allow(self, limit: int, target: float) -> None:
         """Set the total of evaluations, and the energy, at which it stops for this epoch."""

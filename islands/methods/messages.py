@@ -47,6 +47,7 @@ class EpochStart:
     emigrants: int = 0  # how many to offer when the epoch ends
     restart: bool = False
     own: Any = None  # from its method's coordinator
+    quota: int | None = None  # if given, the epoch lasts for about so many evaluations
 
     def save(self) -> State:
         immigrants = [immigrant.save() for immigrant in self.immigrants]

@@ -6,11 +6,14 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from ..operators.ledger import penalise_all
+from ..operators.ledger import SLACK, penalise_all
 from ..operators.runtime.compiling import Array, CallSite
 from ..operators.runtime.state import State, Stateful
+from ..problems.parts import Parts
 from .island import Island, IslandContext
 from .messages import EpochStart, Report, Solution
+
+SLACK_SHARE = 0.5  # of the horizon, after which no violation is overlooked
 
 
 class Batch(NamedTuple):
@@ -38,6 +41,7 @@ class Strategy(Stateful):
 
     generations = -1  # that it has completed; the first population is number 0
     converged = False
+    can_pause = True  # false in the middle of work that `ask` does in steps
     can_ask_ahead = True  # false while `ask` would score something itself
 
     def __init__(self, island: "PopulationIsland") -> None:
@@ -49,6 +53,9 @@ class Strategy(Stateful):
 
     def tell(self, batch: Batch) -> None:
         raise NotImplementedError
+
+    def collect(self, first_row: int, found: list[Parts | None]) -> None:
+        """Take the parts of some rows of its batch. It asks for them by setting its evaluator's `collected`."""
 
     def has_done(self, generations: int) -> bool:
         return self.generations >= generations
@@ -93,7 +100,13 @@ class PopulationIsland(Island):
         self.strategy = make_strategy(self)
 
     def epoch_is_done(self) -> bool:
+        if self.quota:
+            return self.has_met_quota and not self.batch and self.strategy.can_pause
         return self.strategy.has_done(self.epoch * self.epoch_length)
+
+    @property
+    def proposed(self) -> int:
+        return self.proposals
 
     def step(self) -> None:
         if self.batch is None:
@@ -101,7 +114,11 @@ class PopulationIsland(Island):
         if (batch := self.batch) is None:
             return
         genes, scores, energies, fresh = batch
-        self.scored = self.score(genes, scores, fresh, self.scored, len(genes))
+        before, evaluator = self.scored, self.scorer.evaluator
+        self.scored = self.score(genes, scores, fresh, before, len(genes))
+        if evaluator and evaluator.collected:
+            self.strategy.collect(before, evaluator.collected)
+            evaluator.collected = []
         if self.scored == len(genes):
             if not self.proposals:
                 self.samples = scores.copy()
@@ -125,11 +142,19 @@ class PopulationIsland(Island):
 
     def begin(self, start: EpochStart) -> None:
         super().begin(start)
+        self._shrink_slack()
         if self.batch and self.context.looks_ahead:  # immigrants and a restart must wait until it has been told
             self.held, start = replace(start, emigrants=0), replace(start, immigrants=[], restart=False)
         if start.restart:
             self.batch, self.scored = None, 0
         self.admitted = self.strategy.begin(start)
+
+    def _shrink_slack(self) -> None:
+        """Equalities leave a thin feasible set, so it is widened at first (Takahama and Sakai, 2006)."""
+        violations = np.sort(self.samples[np.isfinite(self.samples).all(axis=1), 1])
+        if self.scorer.evaluator and self.scorer.evaluator.has_equalities and len(violations):
+            left = max(0.0, 1 - self.evaluations / (SLACK_SHARE * self.context.horizon))
+            self.ledger.values[SLACK] = violations[len(violations) // 5] * left**5
 
     def leaders(self, count: int) -> list[Solution]:
         return self.strategy.leaders(count)

@@ -1,21 +1,43 @@
 """The algorithms, by the names that users type. To add one, write its `Method` and list it here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from ..config.tree import Tree
 from ..operators.runtime.errors import InputError, suggestion
+from ..problems.base import Problem
 from ..usercode.objects import UserObjects, is_source
 from .base import Method
+from .cmaes.method import CmaesMethod
 from .ga.method import GeneticAlgorithm
 from .hybrid import populations_and_ladder
+from .local.method import LocalMethod
 from .metropolis.method import Annealing, Tempering
 from .polish import Polish, Refiner
+from .portfolio import portfolio, routes
+from .surrogate import SurrogateMethod
 from .users import UsersMethod
 
-METHODS: dict[str, Method] = {"ga": GeneticAlgorithm(), "annealing": Annealing(), "tempering": Tempering()}
+METHODS: dict[str, Method] = {
+    "ga": GeneticAlgorithm(),
+    "annealing": Annealing(),
+    "tempering": Tempering(),
+    "cmaes": CmaesMethod(),
+    "local": LocalMethod(),
+    "surrogate": SurrogateMethod(),
+}
 
-# A mixture is a name for some groups. Each takes the user's `islands`, if given, and shares them out.
-MIXTURES: dict[str, Callable[[int | None], list[Tree]]] = {"hybrid": populations_and_ladder}
+
+class Mixture(NamedTuple):
+    """A name for some groups."""
+
+    groups: Callable[[Problem, int, int | None, int | None], list[Tree]]  # for a horizon, `islands` and `parallel`
+    routes: Callable[[Sequence[str]], list[tuple[int, int]]] | None = None  # of migrants, given each island's method
+    moves_budget: bool = False
+    fallback: str | None = None  # where it is only the default, the method for a user who sets a method's keys
+
+
+MIXTURES = {"hybrid": Mixture(populations_and_ladder), "portfolio": Mixture(portfolio, routes, True, "ga")}
 ANY_MIXTURE = "hybrid"  # the name under which a list of `groups` runs
 
 # These work on the best solution between epochs. Each is switched on by its key under `algorithm`.

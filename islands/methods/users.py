@@ -16,12 +16,14 @@ from ..operators.runtime.errors import InputError, IslandsError, users_traceback
 from ..operators.runtime.operator_state import OperatorState
 from ..operators.runtime.parts import arguments, name_of, options_of
 from ..operators.runtime.state import State
-from ..operators.runtime.streams import bits, stream
+from ..operators.runtime.streams import stream
 from ..operators.spaces import Space
+from ..problems.base import Problem
 from .base import Draft, GroupSettings, Method
 from .catalogue import Catalogue
 from .island import Island, IslandContext
 from .messages import EpochStart, Solution
+from .numerics import generator_from
 from .population import Batch, PopulationIsland, Strategy
 
 STALL, TOLERANCE = 100, 1e-9  # it has converged after so many generations with no larger relative gain
@@ -81,15 +83,11 @@ class UsersMethod(Method[UsersSettings]):
         options = catalogue.user_objects.restored(settings.model_extra or {})
         return self.kind(*arguments(self.kind, 0, offered | options)), offered
 
-    def calls_at_once(self, settings: UsersSettings) -> int:
+    def calls_at_once(self, settings: UsersSettings, problem: Problem) -> int:
         return 64  # its generations' size is not in its settings
 
     def island(self, settings: UsersSettings, context: IslandContext) -> Island:
         return PopulationIsland(context, settings.epoch or 1, partial(UsersStrategy, self, settings))
-
-
-def generator_from(rng: Array) -> np.random.Generator:
-    return np.random.Generator(np.random.SFC64([int(bits(rng)) for _ in range(2)]))
 
 
 class UsersStrategy(Strategy):

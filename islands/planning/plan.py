@@ -16,6 +16,8 @@ from ..evaluation.calls import Calls
 from ..methods.catalogue import Catalogue
 from ..methods.island import Island, IslandContext
 from ..methods.migration import MigrationPolicy
+from ..methods.portfolio import BudgetShares
+from ..methods.registry import MIXTURES
 from ..operators.runtime.compiling import Array
 from ..operators.runtime.fingerprint import fingerprint
 from ..operators.runtime.streams import stream
@@ -79,7 +81,9 @@ class Plan:
     def calls_at_once(self) -> int:
         """The most workers that a slow objective can use."""
         in_batches = self.problem.takes_batches
-        usual = sum(own.islands * (1 if in_batches else method.calls_at_once(own)) for method, own in self.groups)
+        usual = sum(
+            own.islands * (1 if in_batches else method.calls_at_once(own, self.problem)) for method, own in self.groups
+        )
         return min(usual, self.parallel or usual)
 
     @property
@@ -97,7 +101,18 @@ class Plan:
         horizons, specs = island_horizons(self.groups, self.problem, self.horizon), []
         for number, (group, horizon) in enumerate(zip(self.groups, horizons, strict=True)):
             specs += [IslandSpec(number, group, horizon, not place) for place in range(group.settings.islands)]
-        return specs + [IslandSpec(-1, Group(own, own.Settings()), 0, True) for own in refiners_of(self.config)]
+        return specs + [
+            IslandSpec(-1, Group(own, own.Settings(name=key)), 0, True) for key, own in refiners_of(self.config).items()
+        ]
+
+    def budget_shares(self) -> BudgetShares | None:
+        """Only if the driver moves the budget between the islands. With `parallel`, all of them are always at work."""
+        mixture = MIXTURES.get(str(self.config.algorithm.name))
+        if not (mixture and mixture.moves_budget) or (self.parallel or 1) > 1 or len(self.groups) == 1:
+            return None
+        groups, stop = [spec.group for spec in self.specs[: self.islands]], self.config.stop
+        costs = [method.evaluation_seconds(self.problem) for method, _ in groups]
+        return BudgetShares([own.name for _, own in groups], costs, self.problem, self.horizon, stop.has_budget)
 
     def island(self, index: int) -> Island:
         _, (method, settings), horizon, is_first = self.specs[index]

@@ -28,7 +28,7 @@ def resolve(given: Config, catalogue: Catalogue, horizon: int | None = None) -> 
     """`horizon`, from a pilot run, stands in for the one that the nominal costs would give."""
     problem = catalogue.problem
     _check_problem_settings(given, problem)
-    name, groups = _sized_groups(given, catalogue)
+    name, groups = _sized_groups(given, catalogue, given.horizon or horizon or _rough_horizon(given, problem))
     horizon = given.horizon or horizon or _horizon(given, groups, problem)
     horizons = island_horizons(groups, problem, horizon)
     drafts = [method.resolve(own, catalogue, part) for (method, own), part in zip(groups, horizons, strict=True)]
@@ -41,7 +41,16 @@ def resolve(given: Config, catalogue: Catalogue, horizon: int | None = None) -> 
     config.problem.optimum = known_optimum(given.problem.optimum, problem.name, getattr(given.problem, "path", None))
     for key, value in problem.chosen.items():
         setattr(config.problem, key, value)
-    config.migration = _migration(given.migration, [group.method for group in groups], drafts, catalogue)
+    migration = given.migration
+    if name in MIXTURES and (routes := MIXTURES[name].routes) and migration.topology is None:
+        edges = routes([own.name for _, own in groups for _ in range(own.islands)])
+        usual = (
+            {"topology": edges, "interval": 1, "size": 1}
+            if edges
+            else {"topology": "full" if migration.given() else "none"}
+        )
+        migration = Migration(**usual | migration.given())
+    config.migration = _migration(migration, [group.method for group in groups], drafts, catalogue)
     switches = {key: getattr(given.algorithm, key) for key in REFINERS}
     if name in MIXTURES:
         config.algorithm = Algorithm(name=name, groups=[draft.settings.given() for draft in drafts], **switches)
@@ -72,13 +81,13 @@ def parallel_of(config: Config) -> int | None:
     return config.parallel if isinstance(config.parallel, int) else None
 
 
-def refiners_of(config: Config) -> list[Refiner]:
-    return [refiner for key, refiner in REFINERS.items() if getattr(config.algorithm, key)]
+def refiners_of(config: Config) -> dict[str, Refiner]:
+    return {key: refiner for key, refiner in REFINERS.items() if getattr(config.algorithm, key)}
 
 
 def search_share(config: Config) -> float:
     """How much of a budget goes to the epochs, and not to refining their best."""
-    return 1 - sum(refiner.share for refiner in refiners_of(config))
+    return 1 - sum(refiner.share for refiner in refiners_of(config).values())
 
 
 def is_timed(given: Config) -> bool:
@@ -99,6 +108,12 @@ def island_horizons(groups: Sequence[Group], problem: Problem, horizon: int) -> 
     speeds = [1 / group.method.evaluation_seconds(problem) for group in groups]
     total = sum(speed * group.settings.islands for speed, group in zip(speeds, groups, strict=True))
     return [max(1, round(horizon * speed / total)) for speed in speeds]
+
+
+def _rough_horizon(given: Config, problem: Problem) -> int:
+    """Before the groups are known."""
+    timed = given.stop.seconds and math.ceil(given.stop.seconds / problem.tuning.candidate_seconds())
+    return given.stop.evaluations or timed or 3 * problem.tuning.usual_candidates()
 
 
 def _horizon(given: Config, groups: list[Group], problem: Problem) -> int:
@@ -132,17 +147,19 @@ def _check_problem_settings(given: Config, problem: Problem) -> None:
             refiner.check(f"algorithm.{key}", problem)
 
 
-def _sized_groups(given: Config, catalogue: Catalogue) -> tuple[str, list[Group]]:
+def _sized_groups(given: Config, catalogue: Catalogue, horizon: int) -> tuple[str, list[Group]]:
     """The algorithm's name, and its groups, each with its number of islands."""
     shared, listed = dict(given.algorithm.model_extra or {}), given.algorithm.groups
     name = given.algorithm.name or (ANY_MIXTURE if listed else catalogue.problem.tuning.algorithm)
+    if name in MIXTURES and not given.algorithm.name and (shared or given.epoch or given.migration.given()):
+        name = MIXTURES[name].fallback or name
     if name not in MIXTURES:
         own = {**shared, "name": name, "islands": given.islands, "epoch": given.epoch, "parallel": parallel_of(given)}
         group = _sized(own, catalogue, "" if given.algorithm.name else ", this problem's default")
         if listed:
             raise NoEffectError("algorithm.groups", f"with algorithm={name}")
         return name, [group]
-    listed = listed or MIXTURES[name](given.islands)
+    listed = listed or MIXTURES[name].groups(catalogue.problem, horizon, given.islands, parallel_of(given))
     if not all(isinstance(own.get("name"), str) and own["name"] not in MIXTURES for own in listed):
         raise InputError(f"Each of algorithm.groups needs a name: {', '.join(METHODS)}, or your own file.py:name.")
     keys = [find_method(own["name"], catalogue.user_objects).keys() for own in listed]

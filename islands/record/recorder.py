@@ -18,6 +18,7 @@ from ..planning.plan import Plan
 from ..problems.base import Problem
 from ..problems.output import Outcome
 from ..problems.parts import Parts, flat_names
+from ..usercode.objects import label
 from .checkpoint import write_checkpoint
 from .files import EVALUATIONS, HISTORY, MIRROR, RESULT, RESULT_FORMAT, SUMMARY, read_json, write_atomically, write_json
 from .folder import Folder
@@ -91,6 +92,8 @@ class Recorder:
         if is_whole:
             details |= problem.output.run_baselines(self.path)
         notes = [*filter(None, [problem.reading]), *problem.notes, *listed(progress.causes), *_doubts(problem, recount)]
+        if len(plan.groups) > 1 and progress.found_by and not problem.noisy:
+            details["found_by"] = label(progress.found_by)
         if recount and problem.noisy:
             details["repeats"] = recount.repeats
         if violation:

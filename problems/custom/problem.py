@@ -30,10 +30,12 @@ from .kernels import (
     unwrapping,
 )
 from .objective import Objective
-from .score import EQUALITY_TOLERANCE, Named, ScoreReader, bad_constraint
+from .score import Named, ScoreReader, bad_constraint
 
 
 class CustomTuning(Tuning["CustomProblem"]):
+    algorithm = "portfolio"
+
     def candidate_seconds(self) -> float:
         return super().candidate_seconds() if self.problem.compiled else 1e-5
 
@@ -50,7 +52,7 @@ class CustomOutput(Output["CustomProblem"]):
 
 class CustomProblem(Problem):
     tuning_class, output_class = CustomTuning, CustomOutput
-    own_code = recounts = True
+    own_code = recounts = is_black_box = True
     true_is_broken = False  # whether a constraint may return a bool, as it could in some stored runs
 
     def __init__(
@@ -61,7 +63,9 @@ class CustomProblem(Problem):
         self.constrained, self.has_residuals = bool(source.constraints or source.equalities), source.residuals
         self.in_batches = self.takes_batches = source.batch
         self.functions = (source.function, *source.constraints, *source.equalities)
-        self.given, self.equality_tolerance = dict(params or {}), equality_tolerance
+        self.given = dict(params or {})
+        if equality_tolerance is not None:
+            self.equality_tolerance = equality_tolerance
         self.params = self._with_defaults(self.given)
         needs_python = source.batch or source.equalities or source.residuals or source.workdir
         is_all_numba = source.compiled and not any(isinstance(own, Bounded) for own in source.constraints)
@@ -146,8 +150,7 @@ class CustomProblem(Problem):
                     found[index >= len(source.constraints)].append((name, values))
             return found
 
-        tolerance = EQUALITY_TOLERANCE if self.equality_tolerance is None else self.equality_tolerance
-        read = ScoreReader(source.residuals, tolerance, self.true_is_broken)
+        read = ScoreReader(source.residuals, self.equality_tolerance, self.true_is_broken)
         return PythonObjective(value, limits if bound else None, read, source.batch, source.residuals, source.workdir)
 
     def _bound(self, function: Function) -> Function:

@@ -13,8 +13,6 @@ from ...operators.runtime.plain import plain
 from ..parts import NOTHING, Names, Parts
 from .kernels import total_excess
 
-EQUALITY_TOLERANCE = 1e-4
-
 Named = list[tuple[str, Any]]
 
 
@@ -34,9 +32,9 @@ class Score:
 
 @dataclass(frozen=True)
 class ScoreReader:
-    has_residuals: bool = False
-    tolerance: float = EQUALITY_TOLERANCE
-    allows_booleans: bool = False
+    has_residuals: bool
+    tolerance: float  # of equalities
+    allows_booleans: bool
 
     def __call__(self, returned: Any, limits: tuple[Named, Named], rows: int | None) -> tuple[Any, Any, Parts | None]:
         """The value, the violation and the parts. `rows` is the size of a batch."""

@@ -37,7 +37,7 @@ def _coded(function: Function) -> Function:
 class StandardFunction(Problem):
     """`shift` is a seed that moves the optimum; `bits` codes each dimension in that many bits."""
 
-    tuning_class = FunctionTuning
+    tuning_class, is_black_box = FunctionTuning, True
 
     def __init__(
         self,

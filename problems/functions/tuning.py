@@ -7,10 +7,14 @@ import numpy as np
 from ..tuning import Operator, Recipe, Tuning
 
 if TYPE_CHECKING:
-    from .problem import StandardFunction  # noqa: F401
+    from .problem import StandardFunction
 
 
 class FunctionTuning(Tuning["StandardFunction"]):
+    def __init__(self, problem: "StandardFunction") -> None:
+        super().__init__(problem)
+        self.algorithm = "ga" if problem.space.kind == "binary" else "portfolio"
+
     def _formula_seconds(self) -> float:
         per_gene = 1e-10 if self.problem.function == "onemax" else 2e-9 if self.problem.space.kind == "binary" else 6e-9
         return per_gene * self.size

@@ -29,6 +29,7 @@ class SideSearch(Stateful):
     """A local search that takes turns with a population's generations. This one takes none."""
 
     turns = 0  # that it has before the next generation
+    is_between_turns = True
 
     def after_generation(self, progress: float) -> None:
         """`progress` is the share of the group's horizon that this island has used."""
@@ -75,6 +76,10 @@ class Descent(SideSearch):
         )
         self.turns = self.steps = self.move = self.idle = self.restarts = 0
         self.before, self.gain = math.inf, 0.0  # the energy as this block began, and what the last one gained
+
+    @property
+    def is_between_turns(self) -> bool:  # type: ignore[override]
+        return self.steps % self.turn == 0
 
     @property
     def energy(self) -> float:

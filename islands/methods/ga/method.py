@@ -21,6 +21,7 @@ from .strategy import LOCAL_SEARCHES, Evolution
 
 class GeneticAlgorithm(Method[GaSettings]):
     Settings = GaSettings
+    restarts_jointly = True
 
     def resolve(self, sized: GaSettings, catalogue: Catalogue, horizon: int) -> Draft:
         problem, users = catalogue.problem, sized.given()

@@ -78,6 +78,10 @@ class Evolution(Strategy):
         return self.stalled >= (self.settings.stall or 0)
 
     @property
+    def can_pause(self) -> bool:  # type: ignore[override]
+        return not self.bred and self.side_search.is_between_turns
+
+    @property
     def can_ask_ahead(self) -> bool:  # type: ignore[override]
         return not self.side_search.turns
 
@@ -86,7 +90,8 @@ class Evolution(Strategy):
 
     def ask(self) -> Batch | None:
         if self.side_search.turns:
-            self.generations += self.side_search.step()
+            self.generations += (turns := self.side_search.step())
+            self.island.proposals += turns * self.size
             return None
         island, start, stop = self.island, self.bred, min(self.size, self.bred + self.chunk)
         allowance = max(0, island.allowance - (stop - start))  # leave enough to score the children

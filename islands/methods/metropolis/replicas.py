@@ -101,7 +101,13 @@ class Replicas(Island):
         return self.position * self.count + self.done
 
     @property
+    def proposed(self) -> int:
+        return self.steps
+
+    @property
     def goal(self) -> int:
+        if self.quota:  # it is counted in steps alone, which the compiled loop can stop at
+            return self.quota[1] if self.epoch else 0
         steps = self.epoch * (self.settings.epoch or 1) * self.space.size
         return self.count * (steps if self.count == 1 else math.ceil(steps / self.block) * self.block)
 
@@ -198,6 +204,8 @@ class Replicas(Island):
 
     def begin(self, start: EpochStart) -> None:
         super().begin(start)
+        if start.quota is not None:
+            self.quota = [self.evaluations + start.quota, self.steps + start.quota]
         ends, rungs, betas = start.own or Temperatures()
         if ends:
             self.ends[:] = ends

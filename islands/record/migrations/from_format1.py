@@ -39,7 +39,7 @@ def _search(old: State) -> State:
     exchange, rules = old["exchange"], old["rules"]
     coordinators = [ladder or {} for ladder in exchange["ladders"]]
     exchange = {"rng": exchange["rng"], "penalty": exchange["penalty"], "coordinators": coordinators, "topology": {}}
-    exchange |= {"constrained": False}
+    exchange |= {"constrained": False, "budget": None}
     rounds = [{"exchange": exchange, "metrics": old["metrics"], "next_epoch": old["epoch"]}]
     if "origin" in old["islands"][-1]:
         rounds.append({"began_at": old["polish_from"], "ended_at": old["polished_at"]})
@@ -54,12 +54,13 @@ def _search(old: State) -> State:
         "before": _progress(old["before"]),
         "progress": _progress(old["standing"]),
         "best": _solution(old["best"]),
+        "found_by": None,
         "counts": old["counts"],
     }
 
 
 def _progress(old: State) -> State:
-    return {"causes": {}} | old | {"best": _solution(old["best"])}
+    return {"causes": {}, "found_by": None} | old | {"best": _solution(old["best"])}
 
 
 def _solution(old: list[Any]) -> State:
@@ -69,6 +70,7 @@ def _solution(old: list[Any]) -> State:
 def _island(old: State) -> State:
     shared = {name: old[name] for name in ("rng", "epoch", "emigrants", "admitted")}
     shared |= dict(zip(("best", "values", "counts"), old["ledger"], strict=True))
+    shared |= {"values": np.append(shared["values"], 0.0), "quota": None}
     shared["evaluator"] = old["scorer"] | {"causes": {}, "calls": 0, "layout": [None, False, False]}
     shared["evaluator"] |= {"best": [np.inf, np.inf], "best_parts": None}
     return shared | (_population(old) if "brood" in old else _replicas(old) if "chains" in old else _polish(old))

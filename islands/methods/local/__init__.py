@@ -1,0 +1,1 @@
+"""Restarted local searches."""
