@@ -1,22 +1,30 @@
 """What each of the command's actions does. Each returns the exit code."""
 
 import math
+import os
+import re
 import shlex
 import sys
 from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from .config.compose import Composer
+import yaml
+
+from .cluster.slurm import INSIDE, must_submit, submit
+from .config.compose import Composer, Overrides, describe_composition
 from .config.environment import has_reference, resolve_environment
-from .config.schema import Tracking, check_sections
+from .config.hydra_settings import check_mode
+from .config.keys import KEYS, describe_keys
+from .config.schema import Cluster, Tracking, check_sections
 from .config.tree import Tree, flatten
 from .credentials import redact
 from .interrupt import Interrupt
-from .operators.runtime.errors import InputError, IslandsError
+from .operators.runtime.errors import InputError, IslandsError, suggestion
 from .record.files import MIRROR, SWEEP, read_json
 from .record.manifest import Manifest
+from .record.moving import sqlite_uri
 
 if TYPE_CHECKING:
     from .compare.runs import Trial
@@ -25,43 +33,127 @@ if TYPE_CHECKING:
 
 
 def start(options: Namespace) -> int:
-    composer = Composer(options.config_dir, options.config_name)
-    fixed = composer.split([text for text in options.overrides if not composer.parse(text).is_sweep_override()])
-    if (options.multirun or composer.is_sweep(fixed.groups)) and not options.cfg:
-        from .sweeps.launcher import start_sweep
+    for_hydra = [text for text in options.overrides if re.match(r"[+~]*hydra[./]", text)]
+    composer = Composer(options.config_dir, options.config_name.removesuffix(".yaml"), for_hydra)
+    composer.is_multirun, composer.allows_output = options.multirun, INSIDE in os.environ
+    if options.shell_completion:
+        from .completion import completion
 
+        print(completion(composer, " ".join(options.overrides[:1])))
+        return 0
+    fixed = composer.split([text for text in options.overrides if not composer.parse(text).is_sweep_override()])
+    if options.cfg or options.info:
+        return _show(composer, fixed, options)
+    check_mode(for_hydra, is_sweep := composer.is_sweep(fixed.groups))
+    if is_sweep:
+        from .sweeps.launcher import check_sweep, start_sweep
+
+        if must_submit(Cluster.model_construct(**composer.compose(fixed.groups, fixed.values).get("cluster") or {})):
+            return _submit(check_sweep(composer, options.overrides, fixed), options.words)
         return start_sweep(composer, options.overrides, fixed)
-    if for_hydra := composer.split(options.overrides).hydra:
-        raise InputError(f"{for_hydra[0]} has no effect on a single run. Its folder is set by output=DIR.")
-    tree = composer.compose(fixed.groups, fixed.values)
-    check_sections(resolve_environment(tree)[0])  # before the slow imports
+    tree = _single_job(composer, options.overrides)
     from .planning.plan import make_plan
+    from .record.folder import refuse_if_used
     from .running.launch import new_folder
 
     plan = make_plan(tree)
-    if options.cfg:
-        from .record.folder import config_text
-
-        print(config_text(plan), end="")
-        return 0
+    if must_submit(plan.config.cluster):
+        plan.check()
+        if plan.config.output:
+            refuse_if_used(Path(plan.config.output).expanduser())
+        return _submit(tree, options.words)
     labels: Manifest = {"groups": fixed.groups, "settings": redact(flatten(fixed.values))}
     return _run(plan, new_folder(plan, labels), options.started)
 
 
+def _single_job(composer: Composer, overrides: list[str]) -> Tree:
+    tree = composer.compose(*composer.split(overrides)[:2])
+    check_sections(resolve_environment(tree)[0])  # before the slow imports
+    return tree
+
+
+def _show(composer: Composer, fixed: Overrides, options: Namespace) -> int:
+    shown: Any = {}
+    if options.info:
+        print(describe_composition(composer, fixed, options.info))
+    if options.cfg in ("hydra", "all"):
+        shown = {"hydra": redact(composer.hydra_section(fixed.groups))}
+    if options.cfg in ("job", "all") or options.info in ("all", "config"):
+        tree = _single_job(composer, options.overrides)
+        from .planning.plan import make_plan
+        from .record.folder import config_text
+
+        if not (shown or options.package):
+            print(config_text(make_plan(tree)), end="")
+            return 0
+        shown |= yaml.safe_load(config_text(make_plan(tree)))
+    for key in options.package.split(".") if options.package else ():
+        if not isinstance(shown, dict) or key not in shown:
+            raise InputError(f"--package: the config has no {options.package}.")
+        shown = shown[key]
+    print(yaml.safe_dump(shown, sort_keys=False) if shown != {} else "", end="")
+    return 0
+
+
+def keys(options: Namespace) -> int:
+    if not (text := describe_keys(options.text)):
+        raise InputError(f"No key mentions '{options.text}'. {suggestion(options.text, KEYS)}")
+    print(text)
+    return 0
+
+
+def _submit(tree: Tree, words: list[str], folder: Path | None = None) -> int:
+    """A database on a network disk is unsafe while jobs write to it, so one of the run's own is filled at the end."""
+    from .record.folder import fresh_path
+    from .tracking.address import tracking_uri
+
+    config = check_sections(resolve_environment(tree)[0])
+    output = (folder or Path(config.output or fresh_path("slurm"))).expanduser().resolve()
+    tracking, store = config.tracking, None
+    if tracking.name == "mlflow" and (uri := tracking_uri(tracking.uri)).startswith("sqlite"):
+        is_chosen = tracking.uri or os.environ.get("MLFLOW_TRACKING_URI")
+        chosen = {"uri": uri if is_chosen else sqlite_uri(output / "mlflow.db"), "experiment": tracking.experiment}
+        store = [f"tracking.{key}={_quoted(value)}" for key, value in chosen.items() if value]
+        words = [word for word in words if not word.lstrip("+").startswith("tracking")]
+    words = (
+        words if folder else [*(word for word in words if not word.startswith("output=")), f"output={_quoted(output)}"]
+    )
+    print(submit(config.cluster, output, words, store))
+    return 0
+
+
+def _quoted(value: object) -> str:
+    return "'" + str(value).replace("'", "\\'") + "'"
+
+
 def resume(options: Namespace) -> int:
-    changes = _changes(options.overrides)
-    if (options.folder / SWEEP).exists():
+    from .record.reading import stored_settings
+    from .record.sweep_file import read_sweep
+    from .running.launch import reopen, with_changes
+
+    changes, is_sweep = _changes(options.overrides), (options.folder / SWEEP).exists()
+    stored = next(iter(read_sweep(options.folder).jobs.values())).tree if is_sweep else stored_settings(options.folder)
+    if changes.get("cluster.name", stored["cluster"]["name"]) == "slurm" and INSIDE not in os.environ:
+        tree = with_changes(stored, changes)
+        if (
+            (options.folder / "mlflow.db").exists()
+            and "tracking.name" not in changes
+            and not tree["tracking"].get("uri")
+        ):
+            tree["tracking"]["name"] = "mlflow"
+        return _submit(tree, options.words, options.folder)
+    if is_sweep:
         from .sweeps.launcher import resume_sweep
 
         return resume_sweep(options.folder, changes)
-    from .running.launch import reopen
-
     return _run(*reopen(options.folder, changes), options.started)
 
 
 def _changes(overrides: list[str]) -> Tree:
     composer = Composer()
-    groups, values, _ = composer.split(overrides)
+    groups, values, for_hydra = composer.split(overrides)
+    if for_hydra:
+        raise InputError(f"{for_hydra[0].partition('=')[0]} has no effect here.")
     return composer.changes(groups, values)
 
 

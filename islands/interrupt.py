@@ -86,11 +86,6 @@ def _in_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
 
 
-def let_children_be_terminated() -> None:
-    """For a process whose handler of SIGTERM is a library's, as in a Ray worker."""
-    _FOR_CHILDREN[signal.SIGTERM] = signal.SIG_DFL
-
-
 def _hold_signals() -> None:
     """A pool may terminate a child at once, before that has its own handlers."""
     _FORKING.mask = signal.pthread_sigmask(signal.SIG_BLOCK, _FOR_CHILDREN)

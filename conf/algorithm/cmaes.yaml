@@ -1,1 +1,2 @@
+# CMA-ES with restarts. `islands keys cmaes` lists its keys and their defaults.
 name: cmaes

@@ -1,2 +1,2 @@
-# A population on each island.
+# A population on each island. `islands keys ga` lists its keys and their defaults.
 name: ga

@@ -1,1 +1,2 @@
+# Restarted local searches.
 name: local

@@ -118,7 +118,8 @@ class RayIslands(_Ray):
         return Search(plan, before, island_set)
 
     def expected_workers(self, plan: Plan) -> int:
-        return max(1, min(self.most, plan.islands, self.pool.capacity(), self.pool.settings.workers or self.most))
+        capacity = self.pool.capacity() or self.capacity()  # a cluster that grows may have no node yet
+        return min(self.most, plan.islands, capacity, self.pool.settings.workers or self.most)
 
     def can_grow(self) -> bool:
         return not self.sends_calls and self.workers < self.wanted and self.pool.spare() > 0

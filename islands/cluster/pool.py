@@ -190,7 +190,7 @@ class Pool:
     def _waiting(self) -> Iterator[None]:
         """Yields for each new look, says what is awaited, and raises if it cannot come."""
         started, told = time.monotonic(), False
-        limit = self.settings.wait or (WAIT_SECONDS if self.settings.name == "remote" else NOTE_SECONDS)
+        limit = self.settings.wait or (WAIT_SECONDS if self.settings.name != "local" else NOTE_SECONDS)
         asked = ", ".join(f"{amount:g} {name}" for name, amount in self.needs.items())
         while not self.fault:
             yield

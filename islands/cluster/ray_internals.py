@@ -7,7 +7,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,18 +34,38 @@ def handlers_kept() -> Iterator[None]:
         sys.excepthook = hook
 
 
-def start_embedded() -> Any:
+@contextmanager
+def _without_servers() -> Iterator[None]:
+    """The API server asks cloud metadata addresses who hosts it, and no setting turns that off.
+
+    The monitor is the autoscaler, which has nothing to do on a fixed set of machines.
+    """
     from unittest import mock
 
+    from ray._private import node
+
+    with mock.patch.multiple(node.Node, start_api_server=mock.DEFAULT, start_monitor=mock.DEFAULT):
+        yield
+
+
+def run_node(options: list[str]) -> None:
+    """`ray start`, until this process is told to end."""
+    from ray.scripts.scripts import start
+
+    with _without_servers(), open(os.devnull, "w") as quiet, redirect_stdout(quiet):
+        start([*options, f"--object-store-memory={_store_bytes()}", "--block", "--disable-usage-stats"])
+
+
+def start_embedded() -> Any:
     import ray
-    from ray._private import node, ray_constants
+    from ray._private import ray_constants, utils
 
     ray_constants.ENABLE_RAY_CLUSTER = False  # in case Ray was imported before the variable was set
-    # The API server asks cloud metadata addresses who hosts it, and no setting turns that off.
-    # The monitor is the autoscaler, which has nothing to do on one machine.
-    with mock.patch.multiple(node.Node, start_api_server=mock.DEFAULT, start_monitor=mock.DEFAULT):
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else sys.maxsize  # Ray ignores it
+    with _without_servers():
         ray.init(
             "local",
+            num_cpus=min(allowed, utils.get_num_cpus()),
             include_dashboard=False,
             logging_level=logging.ERROR,
             configure_logging=False,

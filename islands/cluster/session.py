@@ -15,6 +15,7 @@ from ..config.schema import Cluster
 from ..credentials import redact
 from ..operators.runtime.errors import InputError, IslandsError
 from .ray_internals import handlers_kept, start_embedded
+from .slurm import must_submit
 
 JOIN_SECONDS = 20
 
@@ -36,14 +37,18 @@ def start_ray(settings: Cluster) -> Any:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
         os.environ.setdefault("RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO", "0")
-        if settings.name == "remote":
+        if must_submit(settings):
+            raise InputError(
+                "cluster=slurm submits a command. Use the islands command, with problem.source=file.py:name."
+            )
+        if settings.name != "local":
             os.environ.setdefault("RAY_py_gcs_connect_timeout_s", "5")
             os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "2")
         else:
             os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # keeps every listener on 127.0.0.1
             os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # or Ray writes one in the home folder
         with handlers_kept():
-            ray = _join(settings) if settings.name == "remote" else _in_lasting_thread(start_embedded).result()
+            ray = _join(settings) if settings.name != "local" else _in_lasting_thread(start_embedded).result()
         _STARTED[ray.get_runtime_context().gcs_address] = wanted
         return ray
 

@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+import signal
 import sys
 import uuid
 from dataclasses import replace
@@ -11,7 +12,7 @@ from typing import Any
 from ..driver.island_set import LocalIslands
 from ..driver.search import Search
 from ..evaluation.caller import Caller, Outcome
-from ..interrupt import Abandoned, let_children_be_terminated
+from ..interrupt import Abandoned
 from ..operators.runtime.errors import IslandsError
 from ..planning.plan import Plan
 from .ray_internals import session_folder
@@ -29,7 +30,8 @@ class Worker:
         # A worker that is killed cannot delete its files, so they go where Ray's own are cleared.
         self.folder = Path(session_folder(), f"islands-{uuid.uuid4().hex}")
         sys.path.insert(0, str(self.folder))
-        let_children_be_terminated()
+        # Ray's handler raises SystemExit inside the objective, which would pass for the objective's own failure.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
     def handle(self, message: bytes, packed: PackedPlan | None) -> bytes:
         method, args = pickle.loads(message)

@@ -23,12 +23,12 @@ def has_reference(value: Any) -> bool:
     return isinstance(value, str) and "${" in value
 
 
-def resolve_all_but_environment(tree: Tree) -> Tree:
-    """With its interpolations resolved, apart from those that depend on the environment."""
+def resolve_all_but_environment(tree: Tree, apart: str = "") -> Tree:
+    """With its interpolations resolved, apart from those that depend on the environment, and one section."""
     if "${" not in repr(tree):
         return tree
     kept = references_to_environment(tree)
-    return _resolved(tree, [place for place, _ in _interpolations(tree) if place not in kept])
+    return _resolved(tree, [place for place, _ in _interpolations(tree) if place not in kept and place[0] != apart])
 
 
 def resolve_environment(tree: Tree) -> tuple[Tree, References]:

@@ -99,11 +99,16 @@ class Stop(Section):
 
 
 class Cluster(Section):
-    name: Literal["local", "remote", "inline"] = "local"
+    name: Literal["local", "remote", "slurm", "inline"] = "local"
     workers: Count | None = None
     address: str | None = None
     resources: dict[str, Positive] | None = None
     wait: Positive | None = None
+    nodes: Count | None = None
+    cpus: Count | None = None
+    partition: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    minutes: Annotated[int, Field(ge=2)] | None = None
+    options: dict[str, str | int | bool] | None = None
 
 
 class Tracking(Section):
@@ -148,6 +153,8 @@ class Config(Section):
 
 def _hint(key: str, section: type[Section]) -> str:
     """A key in the wrong section is as common as a mistyped one."""
+    if section is Config and key == "average":
+        return "It is for a sweep: add -m."
     if section is Config and key in ("path", "source", "params", "optimum"):
         return f"Did you mean problem.{key}?"
     if section is Config:
@@ -187,7 +194,8 @@ def check_sections(tree: Tree) -> Config:
         raise InputError(f"problem.kind={config.problem.kind}: {suggestion(config.problem.kind, PROBLEMS)}")
     for section, keys, names in (
         ("cluster", ("address",), ("remote",)),
-        ("cluster", ("workers", "resources", "wait"), ("local", "remote")),
+        ("cluster", ("workers", "resources", "wait"), ("local", "remote", "slurm")),
+        ("cluster", ("nodes", "cpus", "partition", "minutes", "options"), ("slurm",)),
         ("tracking", ("uri", "experiment"), ("mlflow",)),
     ):
         chosen = getattr(config, section)

@@ -26,6 +26,7 @@ class Batch(NamedTuple):
 
     @classmethod
     def of(cls, genes: Array) -> "Batch":
+        genes = np.ascontiguousarray(genes)  # as the kernels expect
         return cls(genes, np.zeros((len(genes), 2)), np.zeros(len(genes)), np.ones(len(genes), np.bool_))
 
     def save(self) -> State:

@@ -1,5 +1,6 @@
 """A Hydra launcher whose jobs share one Ray, and the commands that start and resume a sweep."""
 
+import itertools
 import math
 import shlex
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from hydra.core.utils import JobReturn, JobStatus
 from hydra.plugins.launcher import Launcher
 
@@ -14,7 +16,7 @@ from ..config.compose import Composer, Overrides, hydra_errors
 from ..config.environment import has_reference, resolve_environment
 from ..config.hydra_internals import combinations, sweeper_with
 from ..config.schema import check_sections
-from ..config.tree import Tree
+from ..config.tree import Tree, flatten
 from ..display import Display, printable
 from ..interrupt import Abandoned, Interrupt
 from ..operators.runtime.errors import InputError
@@ -59,7 +61,8 @@ class Sweep:
 
     def run_batch(self, batch: Sequence[Sequence[str]]) -> list[float]:
         assert self.composer
-        return self.run_jobs(make_jobs(self.composer, self.planner, [self.composer.split(own)[:2] for own in batch]))
+        values = self.run_jobs(make_jobs(self.composer, self.planner, _drafts(self.composer, batch)))
+        return np.reshape(values, (len(batch), -1)).mean(axis=1).tolist()
 
     def run_jobs(self, jobs: list[Job]) -> list[float]:
         if self.sense and any(self.planner.problem(job.tree).sense != self.sense for job in jobs):
@@ -144,15 +147,34 @@ class Sweep:
         return int(done < runner.total)
 
 
+def _drafts(composer: Composer, batch: Sequence[Sequence[str]]) -> list[tuple[dict[str, str], Tree]]:
+    """The groups and values of each job. Under `average`, each list of overrides gives several."""
+    drafts = [composer.split(own)[:2] for own in batch]
+    if not (section := composer.compose(*drafts[0]).get("average")):
+        return drafts
+    return [
+        (groups, {key: own for key, own in values.items() if not key.startswith("average")} | more | {"average": None})
+        for groups, values in drafts
+        for more in _averaged_over(section)
+    ]
+
+
+def _averaged_over(section: Any) -> list[Tree]:
+    """The runs that make up one of a sweeper's trials."""
+    listed = flatten(section) if isinstance(section, dict) else {}
+    if section is not None and not (listed and all(isinstance(own, list) and own for own in listed.values())):
+        raise InputError("average takes keys with lists of values, such as average.seed=[1,2,3].")
+    return [dict(zip(listed, values, strict=True)) for values in itertools.product(*listed.values())]
+
+
 def start_sweep(composer: Composer, overrides: list[str], fixed: Overrides) -> int:
-    config = composer.load(fixed.groups, fixed.hydra)
+    config = composer.load(fixed.groups)
     arguments = [text for text in overrides if text not in fixed.hydra]
     with ExitStack() as stack:
         sweep = Sweep(composer, stack)
         try:
-            if config.hydra.sweeper._target_.endswith(".BasicSweeper"):
-                listed = [f"{key}={values}" for key, values in (config.hydra.sweeper.params or {}).items()]
-                sweep.run_batch(_combinations(composer, [*listed, *arguments]))
+            if _is_basic(config):
+                sweep.run_batch(_combinations(composer, [*_listed(config), *arguments]))
             else:
                 _run_sweeper(composer, config, arguments, fixed, sweep)
         except Abandoned:
@@ -179,8 +201,9 @@ def _run_sweeper(composer: Composer, config: Any, arguments: list[str], fixed: O
     tree = resolve_environment(composer.compose(fixed.groups, fixed.values))[0]
     output = str(tree.get("output") or fresh_path("sweep"))
     if "direction" in config.hydra.sweeper:
-        _follow_sense(config.hydra.sweeper, _sense(composer, arguments, config, sweep), fixed)
-    config.hydra.sweep.dir = output
+        sweep.sense = sweep.planner.problem(_first_job(composer, arguments, config)).sense
+        _follow_sense(config.hydra.sweeper, sweep.sense, fixed)
+    config.hydra.sweep.dir, composer.allows_output = output, True
     launcher = IslandsLauncher()
     launcher.setup(hydra_context=None, task_function=sweep.run_batch, config=config)
     with hydra_errors():
@@ -198,11 +221,10 @@ def _run_sweeper(composer: Composer, config: Any, arguments: list[str], fixed: O
         sweep.display.note(verdict.read_text(encoding="utf-8").rstrip())
 
 
-def _sense(composer: Composer, arguments: list[str], config: Any, sweep: Sweep) -> str:
-    """That of the problem in a job with the first value of each swept key."""
-    listed = [f"{key}={values}" for key, values in (config.hydra.sweeper.get("params") or {}).items()]
+def _first_job(composer: Composer, arguments: list[str], config: Any) -> Tree:
+    """With the first value of each swept key."""
     firsts = []
-    for override in map(composer.parse, [*listed, *arguments]):
+    for override in map(composer.parse, [*_listed(config), *arguments]):
         if override.is_interval_sweep():
             firsts.append(f"{override.get_key_element()}={override.value().start}")  # type: ignore[union-attr]
         elif override.is_sweep_override():
@@ -210,8 +232,27 @@ def _sense(composer: Composer, arguments: list[str], config: Any, sweep: Sweep) 
         else:
             firsts.append(str(override.input_line))
     groups, values, _ = composer.split(firsts)
-    sweep.sense = sweep.planner.problem(composer.compose(groups, values)).sense
-    return sweep.sense
+    values |= _averaged_over(composer.compose(groups, values).get("average"))[0]
+    return {key: own for key, own in composer.compose(groups, values).items() if key != "average"}
+
+
+def check_sweep(composer: Composer, overrides: list[str], fixed: Overrides) -> Tree:
+    """Refuse what would fail only after a wait in a queue. Returns the first job's config."""
+    config, arguments = composer.load(fixed.groups), [text for text in overrides if text not in fixed.hydra]
+    first = _first_job(composer, arguments, config)
+    if _is_basic(config):
+        make_jobs(composer, Planner(), _drafts(composer, _combinations(composer, [*_listed(config), *arguments])))
+    else:
+        Planner().problem(first)
+    return first
+
+
+def _is_basic(config: Any) -> bool:
+    return config.hydra.sweeper._target_.endswith(".BasicSweeper")
+
+
+def _listed(config: Any) -> list[str]:
+    return [f"{key}={values}" for key, values in (config.hydra.sweeper.get("params") or {}).items()]
 
 
 def _follow_sense(sweeper: Any, sense: str, fixed: Overrides) -> None:

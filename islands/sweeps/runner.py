@@ -58,6 +58,7 @@ class Runner:
         self.total += len(new)
         extended = any(key.startswith("stop.") for key in changes)
         waiting = deque(job for job in new.values() if extended or not self._is_finished(job))
+        self.display.line = f"{len(self.values):,} of {self.total:,} jobs"
         if waiting and self.config.cluster.name != "inline":
             self._connect()
         if self.dispatcher is None:

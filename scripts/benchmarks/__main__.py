@@ -13,6 +13,15 @@ SECTIONS = {
     "tempering": "maxcut:tempering",
     "features": "features:subsets",
     "python": "objectives:time_to_target",
+    "bbob": "suites:bbob",
+    "bbob-short": "suites:bbob_to_1000",
+    "constrained": "suites:constrained",
+    "mixed": "suites:mixed_integers",
+    "bits": "suites:bits",
+    "fits": "suites:fits",
+    "parallel": "suites:in_parallel",
+    "busy": "busy:slow_calls",
+    "array": "busy:large_array",
     "overhead": "objectives:overhead",
     "image": "image:restoration",
     "tsp-annealing": "tsp:annealing",
@@ -30,7 +39,7 @@ SECTIONS = {
 }
 
 parser = argparse.ArgumentParser(
-    "scripts/benchmark", description="Time islands beside its peers. All of it takes about an hour."
+    "scripts/benchmark", description="Time islands beside its peers. All of it takes a few hours."
 )
 parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of: {', '.join(SECTIONS)}")
 parser.add_argument("--seeds", type=int, default=5, help="runs behind each median")

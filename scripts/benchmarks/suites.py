@@ -1,6 +1,7 @@
 """Evaluations needed on public suites, with default settings, beside the peers. No instance here was tuned on."""
 
 import warnings
+from contextlib import suppress
 from statistics import mean, median
 
 import numpy as np
@@ -34,11 +35,8 @@ class Counted:
 
 def peer_curve(peer, function, low, high, budget, seed, floor=0.0, **options):
     counted = Counted(function, budget, floor)
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            peer(counted, np.asarray(low, float), np.asarray(high, float), np.random.default_rng(seed), **options)
-        except SpentError:
-            pass
+    with warnings.catch_warnings(action="ignore"), suppress(SpentError):
+        peer(counted, np.asarray(low, float), np.asarray(high, float), np.random.default_rng(seed), **options)
     return counted.curve
 
 
@@ -261,28 +259,30 @@ def constrained(bench, seeds=(11, 12, 13)):
     figure("CEC 2006, median evaluations", calls, at_most=500)
 
 
+def fit_ratio(bench, seed):
+    """A sum of damped waves. Our evaluations to come within 0.1% of the least sum of squares, over the peer's."""
+    rng, waves, times, calls = np.random.default_rng(seed), 2 + seed % 2, np.linspace(0, 6, 80), []
+    low, high = np.tile([0.1, 0.05, 0.3], waves), np.tile([5.0, 2.0, 6.0], waves)
+
+    def model(x):
+        return (x[0::3] * np.exp(-np.outer(times, x[1::3])) * np.cos(np.outer(times, x[2::3]))).sum(axis=1)
+
+    def errors(x):
+        calls.append(((residuals := model(x) - data) ** 2).sum())
+        return residuals
+
+    data = model(truth := rng.uniform(low, high)) + 0.02 * rng.standard_normal(len(times))
+    target = 2 * least_squares(errors, truth, bounds=(low, high)).cost * 1.001
+    calls.clear()
+    while len(calls) < 20_000 and not min(calls, default=np.inf) <= target:
+        least_squares(errors, rng.uniform(low, high), bounds=(low, high))
+    theirs = next((index + 1 for index, value in enumerate(calls) if value <= target), 20_000)
+    objective = islands.objective(islands.Real(low, high), residuals=True)(errors)
+    return bench.run(objective, seed=seed, stop={"evaluations": 20_000, "target": target}).evaluations / theirs
+
+
 def fits(bench):
-    """Sums of damped waves. The evaluations to come within 0.1% of the least sum of squares."""
-    ratios, times = [], np.linspace(0, 6, 80)
-    for seed in range(100, 130):
-        rng, waves = np.random.default_rng(seed), 2 + seed % 2
-        low, high = np.tile([0.1, 0.05, 0.3], waves), np.tile([5.0, 2.0, 6.0], waves)
-
-        def model(x):
-            return (x[0::3] * np.exp(-np.outer(times, x[1::3])) * np.cos(np.outer(times, x[2::3]))).sum(axis=1)
-
-        data = model(truth := rng.uniform(low, high)) + 0.02 * rng.standard_normal(len(times))
-        errors, calls = lambda x, data=data: model(x) - data, []
-        target = 2 * least_squares(errors, truth, bounds=(low, high)).cost * 1.001
-        while len(calls) < 20_000 and not min(calls, default=np.inf) <= target:
-            least_squares(
-                lambda x: calls.append((errors(x) ** 2).sum()) or errors(x), rng.uniform(low, high), bounds=(low, high)
-            )
-        theirs = next((index + 1 for index, value in enumerate(calls) if value <= target), 20_000)
-        objective = islands.objective(islands.Real(low, high), residuals=True)(errors)
-        ratios.append(
-            bench.run(objective, seed=seed, stop={"evaluations": 20_000, "target": target}).evaluations / theirs
-        )
+    ratios = [fit_ratio(bench, seed) for seed in range(200, 260)]
     figure(
         "fits: our evaluations over restarted least_squares', geometric mean",
         [float(np.exp(np.log(ratios).mean()))],

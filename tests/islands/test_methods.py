@@ -15,7 +15,11 @@ from islands.record.checkpoint import read_checkpoint, write_checkpoint
 
 NEW = ["cmaes", "local", "surrogate", "portfolio"]
 TURN = special_ortho_group.rvs(10, random_state=1)
-MIXED = {"rate": islands.Real(1e-6, 1, log=True), "n": islands.Integer(1, 40, size=3), "kind": islands.Choice("abcd")}
+MIXED = {
+    "rate": islands.Real(1e-6, 1, log=True),
+    "n": islands.Integer(1, 40, size=3),
+    "kind": islands.Choice(list("abcd")),
+}
 
 
 def ellipsoid(x):

@@ -91,13 +91,15 @@ def test_a_kill_costs_only_the_calls_in_flight(cluster):
     driver = spawn(*WORDS, *words, *cluster.words, "output=out", env=cluster.environment)
     wait_for(lambda: len(calls_made()) > 60)
     os.kill(int(calls_made()[-1]), signal.SIGKILL)
+    wait_for(lambda: len(calls_made()) > 100)
+    os.kill(int(calls_made()[-1]), signal.SIGTERM)  # as at a preemption
     wait_for(lambda: len(calls_made()) > 180)
     driver.kill()
     driver.communicate()
     assert not Path("out/result.json").exists()
     assert command("resume", "out", env=cluster.environment).returncode == 0
     assert outcome("out") == expected
-    assert len(calls_made()) <= BUDGET + 1 + 2 * 4 + 1  # the worker's, the driver's, and the check on a resume
+    assert len(calls_made()) <= BUDGET + 2 + 2 * 4 + 1  # the workers', the driver's, and the check on a resume
     assert not Path("out/calls.jsonl").exists()
 
 

@@ -109,6 +109,8 @@ def test_the_checks_catch_wrong_operators():
         ("knapsack", "worth 933"),
         ("model_fit", "'decay': 'power'"),
         ("colouring", "0 clashes"),
+        ("external_program", "sags 10.0 mm"),
+        ("ask_and_tell", "'ethanol'"),
         ("swarm", "[1.5 1.5 1.5 1.5 1.5 1.5 1.5 1.5 1.5 1.5]"),
     ],
 )

@@ -4,6 +4,7 @@ import os
 import secrets
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager, suppress
 
@@ -88,9 +89,11 @@ with mock.patch.object(Node, "start_api_server"):  # it would call cloud metadat
 
 class LocalCluster:
     def __init__(self):
+        self.folder = tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True)
         self.environment = os.environ | {
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_TMPDIR": self.folder.name,  # or Ray's note of the current cluster would mislead a later ray.init
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(16),
         }
@@ -127,6 +130,7 @@ def local_cluster(nodes, cpus=1):
     finally:
         kill_tree(cluster.process.pid)
         cluster.process.communicate()
+        cluster.folder.cleanup()
 
 
 def differences_from_mlflow(sweep, uri=None):

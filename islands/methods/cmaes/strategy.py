@@ -16,6 +16,7 @@ from .quadratic import QuadraticModel
 from .settings import CmaesSettings
 
 EDGE = 0.05  # the width of the zone at a bound in which steps are bent to stay inside
+WIDEST = 1 / 3  # of a variable's deviations, in widths of the box
 MOST_DOUBLINGS = 8
 MODEL_ONLY_GENERATIONS = 3  # after each true one, when a generation cannot be scored a few at a time
 MODELLED_EVALUATIONS = 400  # for each variable; later populations are large, and too rugged for a quadratic
@@ -161,6 +162,8 @@ class Cmaes(RestartedStrategy):
         own, normals = self.distribution, self.normals[order]
         with one_thread() if own.is_large else nullcontext():
             own.update(normals, own.steps(normals), self._stretch())
+        if own.updates % own.lag == 0:  # wider steps would only fold over the bounds
+            own.sigma *= min(1.0, WIDEST / own.deviations.max())
         self.waiting = self.waiting[:0]
 
     def _has_ended(self, energies: Array) -> bool:
@@ -182,10 +185,7 @@ class Cmaes(RestartedStrategy):
             records[-patience - window : -patience]
         )
         return bool(
-            is_flat
-            or (is_stuck and not 0 < self.tolerance < math.inf)
-            or own.is_degenerate
-            or not 1e-14 < deviation < 1e3
+            is_flat or (is_stuck and not 0 < self.tolerance < math.inf) or own.is_degenerate or not deviation > 1e-14
         )
 
     def describe(self, report: Report) -> None:

@@ -24,7 +24,9 @@ def descend(task: Task, step: float) -> None:
         if residuals and not (constraints or equalities):
             _gauss_newton(own)
         elif own.jacobian(own.start).any():
-            for first_step in FIRST_STEPS[bool(constraints or equalities) :]:
+            # Under constraints, a long first step can end in a corner from which no slope leads back.
+            steps = (10 ** task.rng.uniform(-1, 1), *FIRST_STEPS[2:]) if constraints or equalities else FIRST_STEPS
+            for first_step in steps:
                 gradients = len(own.energies)
                 _quasi_newton(own, first_step)
                 if len(own.energies) > gradients + 2 * len(own.start):
