@@ -36,13 +36,18 @@ def valley(x):
 
 
 def test_cmaes_needs_what_pycma_needs(run):
-    """pycma 4.6 takes a median of about 4,200 evaluations to 1e-8 on this function."""
-    objective = islands.objective(islands.Real(-5, 5, size=10))(ellipsoid)
+    """pycma 4.6 takes a median of about 4,300 evaluations to 1e-8 on this function, from a step size of 2."""
+    objective = islands.objective(islands.Real(-50, 50, size=10))(ellipsoid)
     stop = {"target": 1e-8, "evaluations": 20_000}
 
     def needed(surrogate):
-        method = {"name": "cmaes", "surrogate": surrogate}
-        return np.median([run(objective, algorithm=method, seed=seed, stop=stop).evaluations for seed in range(3)])
+        method = {"name": "cmaes", "surrogate": surrogate, "sigma": 0.02}
+        return np.median(
+            [
+                run(objective, algorithm=method, seed=seed, stop=stop, start=np.full(10, 3.0)).evaluations
+                for seed in range(3)
+            ]
+        )
 
     assert 3400 < needed(False) < 5000
     assert needed(True) < 400

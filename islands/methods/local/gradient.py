@@ -7,7 +7,7 @@ import numpy as np
 
 from ...operators.runtime.compiling import Array
 from .differences import Differences, StalledError
-from .task import ENERGY, PARTS, Task
+from .task import ENERGY, PARTS, VIOLATION, Task
 
 LARGEST_FOR_SQP = 150  # variables; above it, dense algebra costs more than L-BFGS-B's extra steps
 # In widths of the box. A model that is too flat is corrected much sooner than one that is too steep, but can
@@ -29,7 +29,9 @@ def descend(task: Task, step: float) -> None:
             for first_step in steps:
                 gradients = len(own.energies)
                 _quasi_newton(own, first_step)
-                if len(own.energies) > gradients + 2 * len(own.start):
+                if own.value[VIOLATION] > 1e3 * task.first[VIOLATION] + 1e-3:
+                    own.anchor = own.start  # it has lost a start that was better
+                elif len(own.energies) > gradients + 2 * len(own.start):
                     break
 
 
