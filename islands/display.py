@@ -127,6 +127,9 @@ def summary(plan: "Plan", result: "Result") -> str:
         rows.append(("infeasible", f"the constraints are broken by {result.violation:.6g}"))
     if result.gap is not None:
         rows.append(("gap", f"{result.gap:.4%}"))
+    if front := result.details.get("front"):
+        rows.append(("front", f"{counted(front['size'], 'solution')}, in front.csv"))
+        rows += [(name, _shortened(values)) for name, values in front.get("points", {}).items()]
     rows.append(("solution", _shortened(result.solution)))
     rows += _parts(result)
     rows += problem.output.summary(result.details)

@@ -19,7 +19,7 @@ from .operators.runtime.compiling import Array
 from .operators.runtime.errors import EvaluationFailedError, InputError, IslandsError
 from .operators.spaces import Space
 from .planning.plan import Plan
-from .problems.custom.objective import objective
+from .problems.custom.objective import Senses, objective
 from .record.files import MANIFEST
 from .record.result import Result
 from .running.launch import launch
@@ -84,7 +84,7 @@ class Optimizer:
         self,
         space: Space | Mapping[str, Space],
         *,
-        sense: str = "min",
+        sense: Senses = "min",
         noisy: bool = False,
         residuals: bool = False,
         **settings: Any,
@@ -104,7 +104,7 @@ class Optimizer:
         self.folder = self._settings["output"] = folder.path
         self._id, self._sign, self._read = (
             folder.manifest["id"][:8],
-            plan.problem.sign,
+            plan.problem.call_sign,
             plan.problem.python_objective().read,
         )
         self._user, self._result, self._error = _User(Interrupt()), None, None

@@ -61,6 +61,7 @@ class Problem:
     output_class: type[Output] = Output
 
     sense = "min"
+    objectives: Mapping[str, str] = {}  # if there are several, their senses; its own value is then a hypervolume
     unit = "value"
     floor = -math.inf  # an energy that nothing can beat
     tie_break = 0.0  # the most that an energy holds besides the value, to order equal values
@@ -132,6 +133,15 @@ class Problem:
     @property
     def sign(self) -> float:
         return -1.0 if self.sense == "max" else 1.0
+
+    @property
+    def signs(self) -> Array:
+        return np.array([-1.0 if sense == "max" else 1.0 for sense in self.objectives.values()])
+
+    @property
+    def call_sign(self) -> float:
+        """What turns the value of one call into an energy."""
+        return 1.0 if self.objectives else self.sign
 
     def value(self, energy: float, genes: Array) -> float:
         """An energy in the user's sense and units."""

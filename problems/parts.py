@@ -21,6 +21,7 @@ class Parts(NamedTuple):
     constraints: Array = NOTHING
     equalities: Array = NOTHING
     residuals: Array = NOTHING
+    values: Array = NOTHING  # of several objectives, each turned into one that is minimised
     outputs: dict[str, Any] = {}  # noqa: RUF012
 
     @property
@@ -46,13 +47,13 @@ class Parts(NamedTuple):
 
     def save(self) -> dict[str, Any]:
         names = {"constraint_names": self.constraint_names, "equality_names": self.equality_names}
-        arrays = {name: getattr(self, name).tolist() for name in ("constraints", "equalities", "residuals")}
+        arrays = {name: getattr(self, name).tolist() for name in ("constraints", "equalities", "residuals", "values")}
         return names | arrays | {"outputs": [[name, plain(value)] for name, value in self.outputs.items()]}
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> "Parts":
         names = {name: tuple(state[name]) for name in ("constraint_names", "equality_names")}
-        arrays = {name: np.array(state[name], float) for name in ("constraints", "equalities", "residuals")}
+        arrays = {name: np.array(state[name], float) for name in ("constraints", "equalities", "residuals", "values")}
         return cls(**names, **arrays, outputs=dict(state["outputs"]))  # type: ignore[arg-type]
 
 

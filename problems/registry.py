@@ -22,7 +22,7 @@ PROBLEMS = {
         "image.problem:ImageRestoration", (".png", ".jpg", ".jpeg", ".pgm", ".tif", ".tiff", ".bmp"), ("size",)
     ),
     "features": Entry("features.loading:feature_selection", (*_TABLES, ".txt", "")),
-    "function": Entry("functions.problem:StandardFunction"),
+    "function": Entry("functions.problem:standard_function"),
     "maxcut": Entry("maxcut.problem:MaxCut", (".txt", ""), ("nodes", "instance")),
     "custom": Entry("custom.problem:CustomProblem"),
 }

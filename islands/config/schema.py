@@ -131,6 +131,8 @@ class ProblemSettings(Section):
     timeout: Positive | None = None
     penalty: Positive | None = None
     log_evaluations: bool | None = None
+    reference: list[float] | None = None
+    front_size: Annotated[int, Field(ge=10, le=100_000)] | None = None
 
 
 class Config(Section):

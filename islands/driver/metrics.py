@@ -31,7 +31,7 @@ class Metrics(Stateful):
             row |= in_group(levels | self._rates(group, own), group, len(self.totals))
         if self.migrates:
             row["exchange/migrants_accepted"] = sum(report.admitted for report in reports)
-        for index, report in enumerate(reports[:SHOWN_ISLANDS]):
+        for index, report in enumerate(reports[: SHOWN_ISLANDS * (reports[0].front is None)]):
             row[f"islands/best_{index}"] = self.sign * report.best.energy
             if report.diversity is not None:
                 row[f"islands/diversity_{index}"] = report.diversity

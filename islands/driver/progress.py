@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 from ..evaluation.evaluator import Evaluation
 from ..evaluation.failures import Causes, combined, listed
 from ..methods.messages import NO_SOLUTION, Solution
+from ..methods.pareto.front import Front
 from ..operators.runtime.errors import ObjectiveError
 from ..operators.runtime.state import State, Stateful
 from ..planning.plan import Plan
@@ -26,6 +27,7 @@ class Progress(Costs, Stateful):
     best: Solution = NO_SOLUTION
     epochs: int = 0
     stopped_by: str | None = None
+    front: Front | None = None
     found_by: str | None = None  # the method whose island found the best
 
     stored: ClassVar = {
@@ -40,11 +42,12 @@ class Progress(Costs, Stateful):
     }
 
     def save(self) -> State:
-        return super().save() | {"best": self.best.save()}
+        return super().save() | {"best": self.best.save(), "front": self.front and self.front.save()}
 
     @classmethod
     def restored(cls, state: State) -> "Progress":
-        (progress := cls(best=Solution.restored(state["best"]))).restore(state)
+        front = state["front"] and Front.restored(state["front"])
+        (progress := cls(best=Solution.restored(state["best"]), front=front)).restore(state)
         return progress
 
     def with_costs(self, more: Costs) -> "Progress":

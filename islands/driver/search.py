@@ -10,10 +10,12 @@ from typing import Any
 from ..evaluation.evaluator import Rescored, same_layout
 from ..evaluation.failures import combined
 from ..methods.messages import EpochStart, Report, Solution
+from ..methods.pareto.front import Front
 from ..operators.runtime.clock import clock
 from ..operators.runtime.compiling import Array
 from ..operators.runtime.state import State
 from ..planning.plan import Plan
+from .archive import merged_front, standing_for
 from .island_set import IslandSet, LocalIslands, Slice
 from .progress import Costs, Progress, Update, history_row, no_number
 from .rounds import Epochs, Refinement, Round
@@ -34,7 +36,7 @@ class Search:
         self.before = replace(before, stopped_by=None, epochs=0)
         self.progress = replace(self.before)
         # Ties must not depend on where slices end, so only the end of a round decides this best.
-        self.best, self.found_by = before.best, before.found_by
+        self.best, self.found_by, self.front = before.best, before.found_by, before.front
         self.names = [spec.group.settings.name for spec in plan.specs]
         self.counts = [0] * len(plan.specs)  # each island's evaluations as the round began
         self.ticked: float | None = None
@@ -68,7 +70,7 @@ class Search:
 
     def _end_round(self, reports: Sequence[Report], update: Update) -> None:
         progress, improved = self.progress, self.progress.best.rank < self.best.rank
-        self.found_by = progress.found_by
+        self.found_by, self.front = progress.found_by, progress.front
         self.best, self.counts = progress.best, [report.evaluations for report in reports]
         if (metrics := self.round.finish(reports, progress, improved)) is not None:
             update.rows.append(history_row(self.plan, progress) | metrics)
@@ -106,6 +108,10 @@ class Search:
         progress.failures = before.failures + sum(report.failures for report in reports)
         found = [(self.best, self.found_by), *zip((report.best for report in reports), self.names, strict=True)]
         progress.best, progress.found_by = min(found, key=lambda pair: pair[0].rank)
+        if self.plan.problem.objectives:
+            progress.front, progress.found_by = merged_front(self.plan, self.front, reports), None
+            candidates = [own for own, _ in found if own.genes is not None] or [self.best]
+            progress.best = standing_for(progress.front, min(candidates, key=lambda own: own.violation))
         if progress.failures:
             progress.causes = combined([before.causes, *(report.causes for report in reports)])
 
@@ -120,6 +126,7 @@ class Search:
             "progress": self.progress.save(),
             "best": self.best.save(),
             "found_by": self.found_by,
+            "front": self.front and self.front.save(),
             "counts": list(self.counts),
         }
 
@@ -133,6 +140,7 @@ class Search:
         self.round, self.counts = self.rounds[state["round"]], list(state["counts"])
         self.before, self.progress = Progress.restored(state["before"]), Progress.restored(state["progress"])
         self.best, self.found_by = Solution.restored(state["best"]), state["found_by"]
+        self.front = state["front"] and Front.restored(state["front"])
         if self.progress.stopped_by:  # a larger budget lets it go on
             self.progress.stopped_by = self.rules.reason(self.progress)
         if spent and not self.progress.stopped_by:

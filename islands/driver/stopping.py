@@ -50,7 +50,7 @@ class StopRules(Stateful):
     @property
     def target(self) -> float:
         """The energy at which an island need not go on."""
-        return max(self.targets.values())
+        return -math.inf if self.problem.objectives else max(self.targets.values())
 
     def seconds(self, refining: bool, evaluations: int) -> float:
         """The time limit, less what the final scoring will take at the pace of the evaluations so far."""

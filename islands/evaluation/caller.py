@@ -42,7 +42,7 @@ class Caller:
     """`call` takes a candidate's genes, or a row of them for each candidate of a batch objective."""
 
     def __init__(self, problem: Problem, calling: Calling) -> None:
-        self.objective, self.sign, self.calling = problem.python_objective(), problem.sign, calling
+        self.objective, self.sign, self.calling = problem.python_objective(), problem.call_sign, calling
         self.value, self.limits, self.read = self.objective.value, self.objective.limits, self.objective.read
         self.is_plain = not (self.limits or self.objective.gives_vector)
         self.space, self.decode = problem.space, problem.space.decode

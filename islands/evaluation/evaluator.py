@@ -67,7 +67,8 @@ class Evaluator:
         self.calls, self.owner, self.last_known = calls, owner, calls.last_known(owner) if calls else -1
         self.count = self.failures = 0  # of its calls
         self.awaited: tuple[Call, Array] | None = None
-        self.cache: dict[bytes, tuple[float, float]] = {}
+        self.no_values = [math.nan] * len(problem.objectives)
+        self.cache: dict[bytes, tuple[float, ...]] = {}
         self.log: list[Evaluation] = []
         self.causes: Causes = {}
         self.layout: str | None = None  # of the parts, once a call has given a number
@@ -100,8 +101,8 @@ class Evaluator:
             genes[:] = self.awaited[1]  # a move that draws its own random numbers may now have proposed another
         if self.cached and (known := self.cache.get(key := self._key(genes))):
             if self.collected is not None:
-                self.collected.append(None)
-            return *known, 0
+                self.collected.append(Parts(values=np.array(known[2:])))
+            return known[0], known[1], 0
         if self.calling.logs or (self.calls and (self.calls.is_slow or self.count <= self.last_known)):
             answer, seconds = self._outcome(genes)
         else:
@@ -118,7 +119,7 @@ class Evaluator:
         if self.collected is not None:
             self.collected.append(parts)
         if self.cached:
-            self._remember(key, (energy, violation))
+            self._remember(key, (energy, violation, *(parts.values.tolist() if parts else self.no_values)))
         return energy, violation, 1
 
     def many(self, rows: Array) -> tuple[Array, Array]:
@@ -213,7 +214,7 @@ class Evaluator:
         status = "nan" if math.isnan(energy) or math.isnan(violation) else "infeasible" if violation else "ok"
         self.log.append(Evaluation(genes.copy(), energy, violation, status, seconds, parts))
 
-    def _remember(self, key: bytes, score: tuple[float, float]) -> None:
+    def _remember(self, key: bytes, score: tuple[float, ...]) -> None:
         if len(self.cache) >= CACHE_SIZE:
             self.cache = dict(list(self.cache.items())[CACHE_SIZE // 2 :])
         self.cache[key] = score

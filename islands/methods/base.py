@@ -85,6 +85,7 @@ class Method(Generic[S]):
     """One entry of the registry. It holds no state of a run."""
 
     Settings: type[S]
+    takes_several_objectives = False
     restarts_jointly = False  # with all the other such populations
     has_population = True  # and so migrates by default, and ranks feasible solutions first
 

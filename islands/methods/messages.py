@@ -71,6 +71,7 @@ class Report:
     causes: Causes = field(default_factory=dict)
     layout: str | None = None  # of the objective's parts
     constrained: bool = False  # by what the objective returns
+    front: Any = None  # with several objectives, what it has found in this epoch
     # The rest is filled in when the epoch is finished.
     proposals: int = 0
     converged: bool = False

@@ -118,14 +118,14 @@ class PopulationIsland(Island):
         before, evaluator = self.scored, self.scorer.evaluator
         self.scored = self.score(genes, scores, fresh, before, len(genes))
         if evaluator and evaluator.collected:
-            self.strategy.collect(before, evaluator.collected)
+            self._collect(batch, before, evaluator.collected)
             evaluator.collected = []
         if self.scored == len(genes):
             if not self.proposals:
                 self.samples = scores.copy()
             self.batch, self.scored, self.proposals = None, 0, self.proposals + len(genes)
             self.penalise.run(self.ledger, scores, energies)
-            self.strategy.tell(batch)
+            self._tell(batch)
             if self.held:
                 start, self.held = self.held, None
                 self.admitted += self.strategy.begin(start)
@@ -133,8 +133,25 @@ class PopulationIsland(Island):
                 self._ask()
 
     def _ask(self) -> None:
-        self.batch = self.strategy.ask()
+        self.batch = self._next_batch()
         self.prefetch()
+
+    def _next_batch(self) -> Batch | None:
+        return self.strategy.ask()
+
+    def _collect(self, batch: Batch, first_row: int, found: list[Parts | None]) -> None:
+        self.strategy.collect(first_row, found)
+
+    def _tell(self, batch: Batch) -> None:
+        self.strategy.tell(batch)
+
+    def searched_best(self) -> Solution:
+        """By the energy that its strategy sees."""
+        return self.best()
+
+    def change_aim(self) -> bool:
+        """Its strategy is about to restart. True if it will then see another energy."""
+        return False
 
     def prefetch(self) -> None:
         if self.batch and self.scorer.may_wait and self.scorer.evaluator and self.allowance > 0:

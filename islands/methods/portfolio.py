@@ -31,6 +31,11 @@ def members(problem: Problem, horizon: int) -> list[Member]:
     """The most useful first."""
     space, kinds = problem.space, problem.space.gene_bounds[:, KIND]
     each, has_few = horizon / space.size, horizon <= FEW_EVALUATIONS and space.size <= 30
+    if problem.objectives:
+        return [
+            Member("ga", 1, 1),
+            *[Member("local", 1, 0.1, min(60, each / 3))] * bool((kinds == REAL).any() and space.size <= 200),
+        ]
     if space.kind == "permutation" or problem.repair or not problem.is_black_box:
         return [Member("annealing", 1, 1)]
     if problem.noisy:
@@ -62,7 +67,7 @@ def portfolio(problem: Problem, horizon: int, islands: int | None, parallel: int
             groups = [{"name": "annealing", "islands": parallel or (1 if horizon < 20_000 * problem.space.size else 2)}]
     for index, group in enumerate(groups := groups[:islands]):
         group["islands"] = islands // len(groups) + (index < islands % len(groups)) if islands else group["islands"]
-        if group["name"] == "ga" and "local" in names and not problem.compiled:
+        if group["name"] == "ga" and "local" in names and not (problem.compiled or problem.objectives):
             group["local_search"] = False
     return groups
 
@@ -85,12 +90,13 @@ def _side_by_side(names: list[str], problem: Problem, horizon: int, parallel: in
     population = math.ceil(calls / len(kinds) / count)
     least = {"ga": 6, "cmaes": 4 + int(3 * math.log(size)), "surrogate": 1}
     groups += [{"name": kind, "islands": count, "population": max(least[kind], population)} for kind in kinds]
+    groups.sort(key=lambda group: group["name"] != names[0])
     return [group | {"epoch": max(1, horizon // (500 * parallel))} for group in groups]
 
 
-def routes(names: Sequence[str]) -> list[tuple[int, int]]:
+def routes(names: Sequence[str], problem: Problem) -> list[tuple[int, int]]:
     """Every island hears of the others' best, except populations and chains, which it would crowd into one valley."""
-    targets = [index for index, name in enumerate(names) if name not in ("ga", "annealing")]
+    targets = [index for index, name in enumerate(names) if name not in ("ga", "annealing") or problem.objectives]
     return [(source, target) for target in targets for source in range(len(names)) if source != target]
 
 
@@ -109,6 +115,7 @@ class BudgetShares(Stateful):
         costs = costs if horizon > PLENTY * problem.space.size else [min(costs)] * len(costs)
         known = {member.name: member for member in members(problem, horizon)}
         self.members = [known.get(name, Member(name, 1, 1)) for name in names]
+        self.rewards_records = not problem.objectives
         self.names, self.size, self.has_budget = list(names), problem.space.size, has_budget
         self.speeds = min(costs) / np.array(costs) / np.array([names.count(name) for name in names])
         self.longest = max(3 * self.size + 3, min(horizon // 100, int(0.1 / min(costs))))
@@ -139,7 +146,7 @@ class BudgetShares(Stateful):
         violation, energy = min(ranks)
         is_record = [violation * 1.001, energy + 1e-8 * abs(energy)] < self.record
         self.credit[had_turn] *= MEMORY
-        if is_record:
+        if is_record and self.rewards_records:
             self.credit[ranks.index(min(ranks))] = 1.0
             self.record = [violation * 1.001, energy]
         self.owed = np.minimum(self.owed - (counts - self.counts), 1 - 1e-9)

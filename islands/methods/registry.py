@@ -32,7 +32,9 @@ class Mixture(NamedTuple):
     """A name for some groups."""
 
     groups: Callable[[Problem, int, int | None, int | None], list[Tree]]  # for a horizon, `islands` and `parallel`
-    routes: Callable[[Sequence[str]], list[tuple[int, int]]] | None = None  # of migrants, given each island's method
+    routes: Callable[[Sequence[str], Problem], list[tuple[int, int]]] | None = (
+        None  # of migrants, given each island's method
+    )
     moves_budget: bool = False
     fallback: str | None = None  # where it is only the default, the method for a user who sets a method's keys
 

@@ -54,7 +54,7 @@ class RestartedStrategy(Strategy):
 
     @property
     def known(self) -> Solution:
-        return min(self.island.best(), self.immigrant, key=lambda solution: solution.rank)
+        return min(self.island.searched_best(), self.immigrant, key=lambda solution: solution.rank)
 
     @property
     def record(self) -> tuple[float, float]:
@@ -69,11 +69,13 @@ class RestartedStrategy(Strategy):
         self.warmed += len(starts)
         return Batch.of(np.array(starts)) if starts else None
 
-    def count_restart(self) -> None:
+    def count_restart(self) -> bool:
+        """True if the next search is for another aim."""
         (violation, energy), before = self.record, self.last_record
         has_gained = [violation * (1 + 1e-6), energy + 1e-9 * abs(energy)] < before
         self.restarts, self.fruitless = self.restarts + 1, 0 if has_gained else self.fruitless + 1
         self.last_record = [violation * (1 + 1e-6), energy]
+        return self.island.change_aim()
 
     def begin(self, start: EpochStart) -> int:
         is_better = bool(start.immigrants) and start.immigrants[0].rank < self.record

@@ -163,6 +163,7 @@ class Plan:
         """What a comparison needs: it pools runs that agree in `problem` and in the digests `OF_THE_OBJECTIVE`."""
         settings = flatten(self.config.problem.model_extra or {}, "problem.")
         own = {key: value for key, value in sorted(settings.items()) if key not in ("problem.path", "problem.source")}
+        own |= {"problem.reference": self.config.problem.reference} if self.config.problem.reference else {}
         digests = self.digests()
         problem = fingerprint((digests.get("objective") or digests["data"], json.dumps(own)))
         about = {

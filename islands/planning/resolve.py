@@ -43,9 +43,9 @@ def resolve(given: Config, catalogue: Catalogue, horizon: int | None = None) -> 
         setattr(config.problem, key, value)
     migration = given.migration
     if name in MIXTURES and (routes := MIXTURES[name].routes) and migration.topology is None:
-        edges = routes([own.name for _, own in groups for _ in range(own.islands)])
+        edges = routes([own.name for _, own in groups for _ in range(own.islands)], problem)
         usual = (
-            {"topology": edges, "interval": 1, "size": 1}
+            {"topology": edges, "interval": 1, "size": 4 if problem.objectives else 1}
             if edges
             else {"topology": "full" if migration.given() else "none"}
         )
@@ -140,10 +140,19 @@ def _check_problem_settings(given: Config, problem: Problem) -> None:
             raise NoEffectError(f"problem.{key}", "on a built-in energy")
     if given.parallel and not problem.own_code:
         raise NoEffectError("parallel", "on a built-in energy, whose islands already use a worker each")
-    if given.problem.penalty and not problem.constrained and (problem.compiled or not problem.recounts):
+    if given.problem.penalty and not problem.constrained and (problem.compiled or not problem.own_code):
         raise NoEffectError("problem.penalty", "without constraints")
+    for key in ("reference", "front_size"):
+        if getattr(given.problem, key) and not problem.objectives:
+            raise NoEffectError(f"problem.{key}", "with one objective")
+    if given.problem.reference and len(given.problem.reference) != len(problem.objectives):
+        raise InputError(f"problem.reference needs a value for each of: {', '.join(problem.objectives)}.")
+    if given.problem.penalty and problem.objectives:
+        raise NoEffectError("problem.penalty", "with several objectives")
     for key, refiner in REFINERS.items():
         if getattr(given.algorithm, key):
+            if problem.objectives:
+                raise NoEffectError(f"algorithm.{key}", "with several objectives")
             refiner.check(f"algorithm.{key}", problem)
 
 
@@ -177,6 +186,8 @@ def _sized_groups(given: Config, catalogue: Catalogue, horizon: int) -> tuple[st
 
 def _sized(settings: Tree, catalogue: Catalogue, remark: str = "") -> Group:
     method = find_method(settings["name"], catalogue.user_objects)
+    if catalogue.problem.objectives and not method.takes_several_objectives:
+        raise InputError(f"algorithm={label(settings['name'])} needs one objective. Leave algorithm out, or use ga.")
     refuse(settings, set(settings) - set(method.keys()), f"with algorithm={label(settings['name'])}{remark}")
     with explained("algorithm"):
         return Group(method, method.sized(method.Settings(**settings), catalogue.problem))
@@ -198,7 +209,10 @@ def _migration(given: Migration, methods: list[Method], drafts: list[Draft], cat
         catalogue.find("topology", topology)
     elif outside := [end for edge in topology for end in edge if not 0 <= end < islands]:
         raise InputError(f"migration.topology names island {outside[0]}, but they are numbered 0 to {islands - 1}.")
-    population = min((draft.population for draft in drafts if draft.population), default=1)
+    population = min(
+        (draft.population for draft in drafts if draft.population),
+        default=given.size or 1 if catalogue.problem.objectives else 1,
+    )
     if (given.size or 1) > population:
         raise InputError(f"migration.size={given.size} is more than an island holds ({population}).")
     advice = drafts[0].migration if all(populations) else MigrationAdvice()

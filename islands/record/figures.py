@@ -16,6 +16,7 @@ from ..operators.runtime.compiling import Array
 from ..problems.base import Problem
 from ..problems.output import Outcome
 from .files import CONVERGENCE_PICTURE, SOLUTION_PICTURE
+from .front_file import draw_front
 
 MOST_LABELS = 8
 MOST_POINTS = 2000
@@ -24,7 +25,10 @@ FEW_POINTS = 12  # up to these, each is marked, since a line alone may not show
 
 def draw_pictures(folder: Path, problem: Problem, outcome: Outcome) -> None:
     figure = Figure(figsize=(7.5, 7))
-    problem.output.draw(figure, outcome)
+    if problem.objectives:
+        draw_front(figure, folder, problem)
+    else:
+        problem.output.draw(figure, outcome)
     figure.suptitle(problem.output.title(outcome), parse_math=False)
     save(figure, folder / SOLUTION_PICTURE)
     save(_convergence(problem, outcome), folder / CONVERGENCE_PICTURE)
@@ -44,7 +48,9 @@ def _convergence(problem: Problem, outcome: Outcome) -> Figure:
     if _draw_columns(middle, steps, history, r"schedule/.*(temperature|rung_\d+)"):
         middle.set(yscale="log", ylabel="temperature")
     else:
-        _draw_columns(middle, steps, history, r"schedule/(?!penalty).*|islands/diversity_0")
+        _draw_columns(
+            middle, steps, history, r"shares/.*|schedule/(?!penalty|.*(population|axis_ratio)).*|islands/diversity_0"
+        )
         middle.set(ylabel="schedule, diversity", ylim=(-0.05, 1.05))
     _draw_columns(bottom, steps, history, r"rates/.*(success|acceptance)|exchange/.*swap_rate")
     bottom.set(xlabel=unit, ylabel="rates")

@@ -13,10 +13,11 @@ RESULT_FORMAT = 1
 
 CONFIG, MANIFEST, RESULT, MIRROR = "config.yaml", "run.json", "result.json", "mlflow.json"
 HISTORY, EVALUATIONS = "history.csv", "evaluations.csv"
+FRONT = "front.csv"
 CALLS, WORK, SUMMARY = "calls.jsonl", "work", "summary.txt"
 CHECKPOINT, PREVIOUS_CHECKPOINT = "checkpoint.npz", "checkpoint.previous.npz"
 CONVERGENCE_PICTURE, SOLUTION_PICTURE = "convergence.png", "solution.png"
-SOLUTIONS = ("solution.tour", "solution.csv", "baselines.csv", "restored.png")
+SOLUTIONS = ("solution.tour", "solution.csv", "baselines.csv", "restored.png", FRONT)
 ARTIFACTS = (CONFIG, MANIFEST, RESULT, HISTORY, EVALUATIONS, CONVERGENCE_PICTURE, SOLUTION_PICTURE, *SOLUTIONS)
 SWEEP, MIRROR_LOCK = "sweep.json", ".mlflow.lock"
 

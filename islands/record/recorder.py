@@ -1,5 +1,6 @@
 """Writing a run's history, checkpoints and result to its folder."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -17,11 +18,12 @@ from ..operators.spaces import named_values
 from ..planning.plan import Plan
 from ..problems.base import Problem
 from ..problems.output import Outcome
-from ..problems.parts import Parts, flat_names
+from ..problems.parts import Parts
 from ..usercode.objects import label
 from .checkpoint import write_checkpoint
 from .files import EVALUATIONS, HISTORY, MIRROR, RESULT, RESULT_FORMAT, SUMMARY, read_json, write_atomically, write_json
 from .folder import Folder
+from .front_file import named_objectives, with_parts, write_front
 from .journal import Journal, read_history
 from .result import Result
 
@@ -89,6 +91,8 @@ class Recorder:
             problem.output.write(genes, self.path) | details,
             progress.stopped_by not in ("interrupted", "error"),
         )
+        if progress.front:
+            details |= write_front(self.path, problem, progress.front)
         if is_whole:
             details |= problem.output.run_baselines(self.path)
         notes = [*filter(None, [problem.reading]), *problem.notes, *listed(progress.causes), *_doubts(problem, recount)]
@@ -175,9 +179,10 @@ def _log_row(plan: Plan, evaluation: Evaluation) -> dict[str, Any]:
         "seconds": evaluation.seconds,
     }
     parts = evaluation.parts or Parts()
+    if problem.objectives:
+        del row["value"]
+        row = named_objectives(problem, parts.values if len(parts.values) else problem.signs * math.nan) | row
     row |= {"violation": evaluation.violation} if problem.constrained or parts.is_constrained else {}
     inputs = named_values(problem.space.decode(evaluation.genes))
     row = {f"x.{name}" if name in row else name: value for name, value in inputs.items()} | row
-    for kind, values in parts.by_name().items():
-        row |= {f"{kind}.{name}" if name in row else name: value for name, value in flat_names(values).items()}
-    return row | ({"kept_folder": evaluation.folder} if evaluation.folder else {})
+    return with_parts(row, parts) | ({"kept_folder": evaluation.folder} if evaluation.folder else {})

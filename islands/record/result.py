@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..operators.runtime.errors import InputError
-from .files import CONVERGENCE_PICTURE, HISTORY, RESULT, SOLUTION_PICTURE, SUMMARY, read_json
+from .files import CONVERGENCE_PICTURE, FRONT, HISTORY, RESULT, SOLUTION_PICTURE, SUMMARY, read_json
 from .reading import read_manifest
 
 if TYPE_CHECKING:
@@ -50,6 +50,13 @@ class Result:
         import pandas as pd
 
         return pd.read_csv(self.folder / HISTORY)
+
+    @cached_property
+    def front(self) -> "pd.DataFrame | None":
+        """With several objectives, a row for each solution on the Pareto front."""
+        import pandas as pd
+
+        return pd.read_csv(self.folder / FRONT) if "front" in self.details else None
 
     def _repr_html_(self) -> str:
         """For a notebook: the summary and the pictures."""

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import MethodType
@@ -14,6 +14,10 @@ from ...operators.runtime.parts import parameters
 from ...operators.spaces import Mixed, Space, as_space
 from .constraints import as_constraints
 
+MOST_OBJECTIVES = 20
+
+Senses = str | Sequence[str] | Mapping[str, str]
+
 
 @dataclass(eq=False, repr=False)
 class Objective:
@@ -21,7 +25,7 @@ class Objective:
 
     function: Function
     space: Space
-    sense: str = "min"
+    sense: str | dict[str, str] = "min"
     batch: bool = False
     compiled: bool = False
     noisy: bool = False
@@ -56,10 +60,18 @@ def _takes_self(function: Function) -> bool:
     return next(iter(parameters(function)), None) == "self"
 
 
+def _checked_senses(given: Any) -> str | dict[str, str]:
+    listed = given if isinstance(given, list | tuple) else [given]
+    named = given if isinstance(given, Mapping) else {f"f{number}": own for number, own in enumerate(listed, 1)}
+    if not 0 < len(named) <= MOST_OBJECTIVES or any(own not in ("min", "max") for own in named.values()):
+        raise InputError(f"sense must be 'min' or 'max', or up to {MOST_OBJECTIVES} of those, not {given!r}.")
+    return {str(name): own for name, own in named.items()} if len(named) > 1 else next(iter(named.values()))
+
+
 def objective(
     space: Space | Mapping[str, Space],
     *,
-    sense: str = "min",
+    sense: Senses = "min",
     batch: bool = False,
     compiled: bool = False,
     noisy: bool = False,
@@ -70,6 +82,7 @@ def objective(
 ) -> Callable[[Function], Objective]:
     """Mark a function as an objective over a space.
 
+    `sense`: "min" or "max"; or, for several objectives, a list of those or a dict of them by name.
     `batch`: it takes a matrix with a row for each candidate, and returns a value for each.
     `compiled`: Numba compiles it into the search loops.
     `noisy`: its value varies between calls, so none is reused.
@@ -78,8 +91,9 @@ def objective(
     `residuals`: it returns a vector, whose sum of squares is minimised.
     `workdir`: each call runs in a new folder of its own. A path names a folder to copy into it.
     """
-    if sense not in ("min", "max"):
-        raise InputError(f"sense must be 'min' or 'max', not {sense!r}.")
+    sense = _checked_senses(sense)
+    if noisy and not isinstance(sense, str):
+        raise InputError("noisy=True needs one objective: a front would keep the luckiest values.")
     checked = as_space(space)
     rules = as_constraints(constraints, batch, isinstance(checked, Mixed))
 

@@ -58,7 +58,11 @@ class CustomProblem(Problem):
     def __init__(
         self, source: Objective, params: Mapping[str, Any] | None = None, equality_tolerance: float | None = None
     ) -> None:
-        self.source, self.space, self.sense, self.noisy = source, source.space, source.sense, source.noisy
+        self.source, self.space, self.noisy = source, source.space, source.noisy
+        if isinstance(source.sense, str):
+            self.sense = source.sense
+        else:
+            self.objectives, self.sense, self.unit, self.recounts = source.sense, "max", "hypervolume", False
         self.name = name_of(getattr(source.function, "func", source.function)).strip("<>")
         self.constrained, self.has_residuals = bool(source.constraints or source.equalities), source.residuals
         self.in_batches = self.takes_batches = source.batch
@@ -67,10 +71,12 @@ class CustomProblem(Problem):
         if equality_tolerance is not None:
             self.equality_tolerance = equality_tolerance
         self.params = self._with_defaults(self.given)
-        needs_python = source.batch or source.equalities or source.residuals or source.workdir
+        needs_python = source.batch or source.equalities or source.residuals or source.workdir or self.objectives
         is_all_numba = source.compiled and not any(isinstance(own, Bounded) for own in source.constraints)
         self.compiled = is_all_numba and not needs_python and decodes_in_kernels(self.space)
-        self.is_cached = self.space.countable and not self.noisy and not self.compiled
+        self.is_cached = self.space.countable and not (
+            self.noisy or self.compiled or (self.objectives and source.batch)
+        )
 
     def _with_defaults(self, given: dict[str, Any]) -> dict[str, Any]:
         declared = [p for function in self.functions[::-1] for p in list(parameters(function).values())[1:]]
@@ -88,7 +94,13 @@ class CustomProblem(Problem):
 
     def identity(self) -> Any:
         source = self.source
-        usual = self.functions, self.space.size, self.space.bounds, source.sense, tuple(self.given.items())
+        usual = (
+            self.functions,
+            self.space.size,
+            self.space.bounds,
+            tuple(self.objectives.items()) or source.sense,
+            tuple(self.given.items()),
+        )
         return (*usual, len(source.equalities), source.residuals) if source.equalities or source.residuals else usual
 
     def resources(self) -> dict[str, Any]:
@@ -150,8 +162,9 @@ class CustomProblem(Problem):
                     found[index >= len(source.constraints)].append((name, values))
             return found
 
-        read = ScoreReader(source.residuals, self.equality_tolerance, self.true_is_broken)
-        return PythonObjective(value, limits if bound else None, read, source.batch, source.residuals, source.workdir)
+        read = ScoreReader(source.residuals, self.equality_tolerance, self.true_is_broken, self.signs)
+        gives_vector = source.residuals or bool(self.objectives)
+        return PythonObjective(value, limits if bound else None, read, source.batch, gives_vector, source.workdir)
 
     def _bound(self, function: Function) -> Function:
         if not self.source.compiled or isinstance(function, Bounded):

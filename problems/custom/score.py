@@ -35,6 +35,7 @@ class ScoreReader:
     has_residuals: bool
     tolerance: float  # of equalities
     allows_booleans: bool
+    signs: Array  # of several objectives, whose value is then their sum; else empty
 
     def __call__(self, returned: Any, limits: tuple[Named, Named], rows: int | None) -> tuple[Any, Any, Parts | None]:
         """The value, the violation and the parts. `rows` is the size of a batch."""
@@ -47,12 +48,23 @@ class ScoreReader:
             residuals = _numbers("residuals", returned, rows)
             with np.errstate(over="ignore"):
                 returned = (residuals * residuals).sum(axis=-1)
-        value = _value(returned, rows)
-        if not (constraints or equalities or outputs or self.has_residuals):
+        values = self._several(returned, rows) if len(self.signs) else NOTHING
+        value = _value(values.sum(axis=-1) if len(self.signs) else returned, rows)
+        if not (constraints or equalities or outputs or self.has_residuals or len(self.signs)):
             return value, 0.0, None
         (names, at_most_zero), (equality_names, zero) = self._joined(constraints, rows), self._joined(equalities, rows)
         violation = _excess(at_most_zero) + (_excess(abs(zero) - self.tolerance) if equalities else 0.0)
-        return value, violation, Parts(names, equality_names, at_most_zero, zero, residuals, outputs)
+        return value, violation, Parts(names, equality_names, at_most_zero, zero, residuals, values, outputs)
+
+    def _several(self, returned: Any, rows: int | None) -> Array:
+        """A batch may give a row for each candidate, or a tuple with an array for each objective."""
+        is_by_objective = rows and isinstance(returned, tuple)
+        values = _numbers("its objectives", np.transpose(returned) if is_by_objective else returned, rows)
+        if values.shape[-1] == 1 and not np.isfinite(values).any():  # a plain NaN says that the call failed
+            values = values.repeat(len(self.signs), axis=-1)
+        if values.shape[-1] != len(self.signs):
+            raise ObjectiveError(f"The objective returned {values.shape[-1]} values for {len(self.signs)} objectives.")
+        return np.where(np.isfinite(values), self.signs * values, np.nan)
 
     def _joined(self, named: Named, rows: int | None) -> tuple[Names, Array]:
         if not named:

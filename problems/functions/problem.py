@@ -11,6 +11,7 @@ from ...operators.runtime.numba_internals import Function
 from ...operators.runtime.parts import specialised
 from ...operators.spaces import Binary, Real
 from ..base import Problem
+from .fronts import FRONT_FUNCTIONS, FrontFunction
 from .landscapes import BIT_FUNCTIONS, LANDSCAPES
 from .tuning import FunctionTuning
 
@@ -40,12 +41,7 @@ class StandardFunction(Problem):
     tuning_class, is_black_box = FunctionTuning, True
 
     def __init__(
-        self,
-        name: str = "rastrigin",
-        dimensions: Annotated[int, Interval(ge=1, le=10**6)] = 30,
-        bits: Annotated[int, Interval(ge=1, le=52)] | None = None,
-        coding: Literal["gray", "plain"] | None = None,
-        shift: Annotated[int, Ge(0)] | None = None,
+        self, name: str, dimensions: int, bits: int | None = None, coding: str | None = None, shift: int | None = None
     ) -> None:
         self.function, self.bits, self.gray = name.lower(), bits, coding != "plain"
         self.name = f"{self.function}{dimensions}"
@@ -64,7 +60,10 @@ class StandardFunction(Problem):
             optimum = self.low + (self.high - self.low) * rng.uniform(0.1, 0.9, dimensions)
             self.shift = np.zeros(dimensions) if shift is None else optimum - minimiser
         else:
-            raise InputError(f"problem.name: no function '{name}'. {suggestion(name, [*BIT_FUNCTIONS, *LANDSCAPES])}")
+            raise InputError(
+                f"problem.name: no function '{name}'. "
+                f"{suggestion(name, [*BIT_FUNCTIONS, *LANDSCAPES, *FRONT_FUNCTIONS])}"
+            )
 
     @property
     def energy(self) -> Function:
@@ -94,3 +93,21 @@ class StandardFunction(Problem):
         levels = np.rint((point - self.low) / (self.high - self.low) * (2**self.bits - 1)).astype(np.int64)
         levels ^= (levels >> 1) * self.gray
         return (levels[:, None] >> np.arange(self.bits)[::-1] & 1).astype(np.int8).ravel()
+
+
+def standard_function(
+    name: str = "rastrigin",
+    dimensions: Annotated[int, Interval(ge=1, le=10**6)] = 30,
+    bits: Annotated[int, Interval(ge=1, le=52)] | None = None,
+    coding: Literal["gray", "plain"] | None = None,
+    shift: Annotated[int, Ge(0)] | None = None,
+    objectives: Annotated[int, Interval(ge=2, le=20)] | None = None,
+) -> Problem:
+    is_front = name.lower() in FRONT_FUNCTIONS
+    unused = {"bits": bits, "coding": coding, "shift": shift} if is_front else {"objectives": objectives}
+    for key, value in unused.items():
+        if value is not None:
+            raise InputError(f"problem.{key} has no effect on {name}.")
+    if is_front:
+        return FrontFunction(name.lower(), dimensions, objectives)
+    return StandardFunction(name, dimensions, bits, coding, shift)

@@ -20,6 +20,8 @@ SECTIONS = {
     "bits": "suites:bits",
     "fits": "suites:fits",
     "parallel": "suites:in_parallel",
+    "fronts": "fronts:hypervolumes",
+    "nsga": "fronts:throughput",
     "busy": "busy:slow_calls",
     "array": "busy:large_array",
     "overhead": "objectives:overhead",

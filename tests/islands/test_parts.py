@@ -111,6 +111,7 @@ def test_the_checks_catch_wrong_operators():
         ("colouring", "0 clashes"),
         ("external_program", "sags 10.0 mm"),
         ("ask_and_tell", "'ethanol'"),
+        ("two_objectives", "weighs 13 kg"),
         ("swarm", "[1.5 1.5 1.5 1.5 1.5 1.5 1.5 1.5 1.5 1.5]"),
     ],
 )

@@ -9,7 +9,7 @@ from ..base import Draft, batch_for_parallel, check_memory
 from ..catalogue import Catalogue
 from ..island import Island, IslandContext
 from ..numerics import require_numbers
-from ..population import PopulationIsland
+from ..pareto.island import single_objective_island
 from ..restarted import RestartedMethod
 from .settings import CmaesSettings
 from .strategy import Cmaes
@@ -19,6 +19,7 @@ DIAGONAL_ABOVE, MOST_FOR_FULL, MOST_FOR_SURROGATE = 200, 5000, 24  # variables
 
 class CmaesMethod(RestartedMethod[CmaesSettings]):
     Settings = CmaesSettings
+    takes_several_objectives = True
     own_seconds = 8e-6
 
     def resolve(self, sized: CmaesSettings, catalogue: Catalogue, horizon: int) -> Draft:
@@ -42,4 +43,4 @@ class CmaesMethod(RestartedMethod[CmaesSettings]):
         return self.draft(settings, settings.population or 1, problem, horizon)
 
     def island(self, settings: CmaesSettings, context: IslandContext) -> Island:
-        return PopulationIsland(context, settings.epoch or 1, partial(Cmaes, settings))
+        return single_objective_island(context, settings.epoch or 1, partial(Cmaes, settings))

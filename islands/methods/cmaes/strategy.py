@@ -78,9 +78,15 @@ class Cmaes(RestartedStrategy):
             population, self.doublings = usual << self.doublings, min(self.doublings + 1, MOST_DOUBLINGS)
             affordable = max(usual, (island.context.horizon - island.evaluations) // (15 * self.box.size))
             population = min(population, affordable) if island.evaluations < island.context.horizon else population
-        takes_known = known is not None and (not self.restarts or (self.is_small and draw() < 0.5))
+        takes_known = known is not None and (
+            not self.restarts or bool(island.problem.objectives) or (self.is_small and draw() < 0.5)
+        )
         mean = outside(self.box.points(known) if takes_known and known is not None else 0.1 + 0.8 * draw(self.box.size))
-        population = usual if island.context.looks_ahead else min(population, max(usual, 2**22 // self.box.size))
+        population = (
+            usual
+            if island.context.looks_ahead or island.problem.objectives
+            else min(population, max(usual, 2**22 // self.box.size))
+        )
         self.distribution = Distribution(mean, sigma, population, bool(settings.diagonal))
         self.model = QuadraticModel(self.model.size)
         self.tolerance, self.began = math.inf, island.evaluations
@@ -179,7 +185,9 @@ class Cmaes(RestartedStrategy):
         # There is no point in the last digits of a minimum that is worse than one already known.
         violation, known = self.record
         behind = 0.0 if violation or self.island.is_constrained else min(latest) - known
-        is_flat = max(latest) - min(latest) <= max(1e-12 * abs(latest[-1]), 1e-18 * self.spread, 1e-2 * behind)
+        is_flat = max(latest) - min(latest) <= max(
+            1e-12 * abs(latest[-1]), 1e-18 * self.spread, 1e-3 * bool(self.island.problem.objectives), 1e-2 * behind
+        )
         patience = max(100 + 30 * self.box.size // own.population, len(records) // 5)
         is_stuck = len(records) > patience + window and np.median(latest) >= np.median(
             records[-patience - window : -patience]

@@ -13,7 +13,10 @@ from ..base import Coordinator, Draft, Method, Situation, batch_for_parallel, ch
 from ..catalogue import Catalogue
 from ..island import Island, IslandContext
 from ..messages import EpochStart, Report
+from ..pareto.island import FrontIsland
+from ..pareto.ranking import ORDERS
 from ..population import PopulationIsland
+from .nsga import ParetoEvolution
 from .recipes import as_settings, choose_recipe, textbook
 from .settings import GaSettings
 from .strategy import LOCAL_SEARCHES, Evolution
@@ -21,7 +24,7 @@ from .strategy import LOCAL_SEARCHES, Evolution
 
 class GeneticAlgorithm(Method[GaSettings]):
     Settings = GaSettings
-    restarts_jointly = True
+    restarts_jointly = takes_several_objectives = True
 
     def resolve(self, sized: GaSettings, catalogue: Catalogue, horizon: int) -> Draft:
         problem, users = catalogue.problem, sized.given()
@@ -39,7 +42,7 @@ class GeneticAlgorithm(Method[GaSettings]):
             "initial": "constructed",
             "adapt": True,
             "tolerance": 1e-9,
-            "restart": True,
+            "restart": not problem.objectives,
         }
         settings = GaSettings(**merged(defaults, users))
         _check_survival(settings, users, catalogue)
@@ -56,6 +59,8 @@ class GeneticAlgorithm(Method[GaSettings]):
         return [("crossover", settings.crossover, 2), ("mutation", settings.mutation, 1)]
 
     def island(self, settings: GaSettings, context: IslandContext) -> Island:
+        if context.problem.objectives:
+            return FrontIsland(context, settings.epoch or 1, partial(ParetoEvolution, settings))
         return PopulationIsland(context, settings.epoch or 1, partial(Evolution, settings))
 
     def coordinator(self, settings: GaSettings, problem: Problem, rng: Array) -> Coordinator:
@@ -72,7 +77,12 @@ class JointRestarts(Coordinator):
 
 def _check_survival(settings: GaSettings, users: Tree, catalogue: Catalogue) -> None:
     assert settings.population and settings.survival
-    catalogue.find("survival", settings.survival)
+    if not catalogue.problem.objectives:
+        catalogue.find("survival", settings.survival)
+    elif settings.survival not in ORDERS:
+        raise InputError(f"With several objectives, algorithm.survival must be {' or '.join(ORDERS)}.")
+    else:
+        refuse(users, [key for key in ("local_search", "restart") if users.get(key)], "with several objectives")
     if settings.survival != "generational":
         refuse(
             users, ["elites"], f"with algorithm.survival={settings.survival}, where no parent is lost to a worse child"

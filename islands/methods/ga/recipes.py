@@ -12,6 +12,8 @@ from .settings import GaSettings
 
 
 def choose_recipe(given: GaSettings, problem: Problem, horizon: int) -> Recipe:
+    if problem.objectives:
+        return _for_a_front(given, problem, horizon)
     recipes = [*problem.tuning.recipes(horizon), *_differential(given, problem, horizon)]
     named = [recipe for recipe in recipes if _main_operator(recipe) in (*given.crossover.names, *given.mutation.names)]
     recipe = next(iter(named or [recipe for recipe in recipes if _agrees(recipe, given)]), Recipe())
@@ -49,6 +51,21 @@ def textbook(problem: Problem, horizon: int) -> Recipe:
         local_search=False,
         survival="generational",
         stall=100 if space.kind != "permutation" else 100 + 2 * space.size,
+    )
+
+
+def _for_a_front(given: GaSettings, problem: Problem, horizon: int) -> Recipe:
+    """The archive keeps the whole front, so the population can be small, and quick to converge."""
+    count, space = len(problem.objectives), problem.space
+    is_numeric = space.kind == "numeric" and not (space.bounds[:, KIND] == CATEGORY).all()
+    return Recipe(
+        population=min(50 * count, max(6 * count, round(count * math.sqrt(horizon) / 5))),
+        selection=None if given.selection.name else Operator("tournament", {"size": 2}),
+        crossover=Operator(["sbx", "differential"], {"probability": 1.0})
+        if is_numeric and not given.crossover.name
+        else None,
+        mutation=Operator("polynomial", {"probability": 0.5}) if is_numeric and not given.mutation.name else None,
+        survival="nsga2" if count == 2 else "nsga3",
     )
 
 

@@ -50,7 +50,7 @@ class Evolution(Strategy):
         self.generation = new_generation(island.space, self.size)
         resources = island.resources | {"generation": self.generation, "ranking": self.generation.ranking}
         resources["weights"] = np.zeros(self.size)
-        self.survival = instantiate(catalogue.find("survival", str(settings.survival)), resources)
+        self.survival = self._survival(resources)
         self.side_search, for_children = self._local_search(resources)
         self.breeder = Breeder(settings, for_children, catalogue, resources | {"survival": self.survival})
         self.chunk = 2 * max(1, island.problem.tuning.rows_per_batch() // 2)  # even, since crossover takes pairs
@@ -60,6 +60,9 @@ class Evolution(Strategy):
         self.bred = self.told = 0  # the children of this generation that are made, and that are scored
         self.starting, self.spread = True, 0.0
         self.restarts_itself = settings.restart and context.has_budget and not self.migration.is_on
+
+    def _survival(self, resources: Mapping[str, Any]) -> Any:
+        return instantiate(self.island.context.catalogue.find("survival", str(self.settings.survival)), resources)
 
     def _local_search(self, resources: Mapping[str, Any]) -> tuple[SideSearch, list[str]]:
         """A local search works either beside the population or on each child."""

@@ -67,5 +67,5 @@ class Differences:
         if len(self.energies) > 5:
             gain, energy = np.ptp(self.energies[-6:]), self.energies[-1]
             behind = 0.0 if any(self.task.part_counts[:2]) else energy - self.task.record
-            if gain <= max(1e-14 * abs(energy), 1e-3 * behind):
+            if gain <= max(1e-14 * abs(energy), 1e-3 * behind, self.task.least_gain):
                 raise StalledError

@@ -9,13 +9,14 @@ from ..base import CALLS_FOR_EACH_WORKER, Draft, GroupSettings, batch_for_parall
 from ..catalogue import Catalogue
 from ..island import Island, IslandContext
 from ..numerics import require_numbers
-from ..population import PopulationIsland
+from ..pareto.island import single_objective_island
 from ..restarted import RestartedMethod
 from .strategy import LocalSearches
 
 
 class LocalMethod(RestartedMethod[GroupSettings]):
     Settings = GroupSettings
+    takes_several_objectives = True
     own_seconds = 3e-5
 
     def sized(self, given: GroupSettings, problem: Problem) -> GroupSettings:
@@ -39,4 +40,6 @@ class LocalMethod(RestartedMethod[GroupSettings]):
         problem = context.problem
         width = max(2, min(batch_for_parallel(settings), problem.space.size + 1)) if context.looks_ahead else 1
         calling = context.calling._replace(gives_parts=problem.constrained)
-        return PopulationIsland(replace(context, calling=calling), settings.epoch or 1, partial(LocalSearches, width))
+        return single_objective_island(
+            replace(context, calling=calling), settings.epoch or 1, partial(LocalSearches, width)
+        )

@@ -67,7 +67,11 @@ class LocalSearches(RestartedStrategy):
         )
         # A scan gives up after three calls unless the variables are independent, and then it has no equal.
         can_scan = 1 < size <= MOST_FOR_SCAN and self.island.space.kind != "binary" and self.island.context.is_first
-        if can_scan and is_free and not (self.has_scanned or self.island.problem.has_residuals):
+        if (
+            can_scan
+            and is_free
+            and not (self.has_scanned or self.island.problem.has_residuals or self.island.problem.objectives)
+        ):
             self.has_scanned = known.genes is not None or not self.restarts
             return job | {"kind": "scan", "start": here}
         if known.genes is None:
@@ -98,6 +102,8 @@ class LocalSearches(RestartedStrategy):
             task = Task(
                 score, self.box, starts[first], scores[first], rng, known, self.part_counts, tolerance, self.width
             )
+            if self.island.problem.objectives:  # many rough points are worth more to a front than one exact one
+                task.least_gain = 1e-3
             SEARCHES[job["kind"]](task)
 
     def _start_solver(self, answers: list[Array]) -> None:
@@ -131,14 +137,15 @@ class LocalSearches(RestartedStrategy):
             self.solver.answer(np.concatenate([batch.scores, self.scores], axis=1))
         if self.solver.is_done:
             self.solver, kind, spent = None, self.job["kind"], self.island.evaluations - self.began
-            violation, energy = self.island.best().rank
+            violation, energy = self.island.searched_best().rank
             has_gained = [violation * 1.001, energy + 1e-6 * abs(energy)] < self.job["record"]
             if kind in self.tallies:
                 self.tallies[kind] = [self.tallies[kind][0] + spent, self.tallies[kind][1] + spent * has_gained]
             # A gradient search that has gained may gain again from a fresh start, with its curvature forgotten.
             if not (has_gained and "gradient" in kind):
                 self.tried_at[kind] = min(self.job["record"], [violation, energy])
-            self.count_restart()
+            if self.count_restart():
+                self.tried_at = {}
 
     def describe(self, report: Report) -> None:
         report.tallies = {f"local_search/{name}": (spent, gaining) for name, (spent, gaining) in self.tallies.items()}

@@ -24,6 +24,7 @@ class Task:
     part_counts: list[int]  # of constraints, equalities and residuals
     equality_tolerance: float
     width: int  # how many points it should have scored at once; 1 leaves that to the search
+    least_gain: float = 0.0  # that is worth more steps
 
 
 def rank(score: Array) -> tuple[float, float]:

@@ -55,12 +55,13 @@ def _search(old: State) -> State:
         "progress": _progress(old["standing"]),
         "best": _solution(old["best"]),
         "found_by": None,
+        "front": None,
         "counts": old["counts"],
     }
 
 
 def _progress(old: State) -> State:
-    return {"causes": {}, "found_by": None} | old | {"best": _solution(old["best"])}
+    return {"causes": {}, "found_by": None, "front": None} | old | {"best": _solution(old["best"])}
 
 
 def _solution(old: list[Any]) -> State:

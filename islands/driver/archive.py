@@ -1,0 +1,31 @@
+"""With several objectives, the best so far is a front. Its hypervolume stands for it in curves and stop rules."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..methods.messages import Report, Solution
+from ..methods.pareto.front import FRONT_SIZE, Front, reference_for
+from ..planning.plan import Plan
+
+
+def merged_front(plan: Plan, front: Front | None, reports: Sequence[Report]) -> Front:
+    settings = plan.config.problem
+    front = front or Front.empty(len(plan.problem.objectives))
+    front = front.with_added(
+        [own for report in reports for own in report.front.solutions], settings.front_size or FRONT_SIZE
+    )
+    if settings.reference:
+        return front._replace(reference=plan.problem.signs * np.array(settings.reference))
+    if front.reference is not None:
+        return front
+    if reports[0].front.reference is not None:
+        return front._replace(reference=reports[0].front.reference)
+    # No probe gave a number, or the run has ended before them all.
+    return front._replace(reference=reference_for(front.values)) if front.solutions else front
+
+
+def standing_for(front: Front, least_violating: Solution) -> Solution:
+    if not front.solutions:
+        return least_violating if least_violating.genes is None else least_violating._replace(energy=0.0)
+    return front.solutions[front.balanced()]._replace(energy=-front.hypervolume())

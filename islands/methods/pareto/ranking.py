@@ -1,0 +1,56 @@
+"""The orders in which NSGA-II and NSGA-III prefer solutions (Deb and others, 2002; Deb and Jain, 2014)."""
+
+import itertools
+import math
+from functools import cache
+
+import moocore
+import numpy as np
+
+from ...operators.runtime.compiling import Array
+
+
+def by_crowding(values: Array, population: int) -> Array:
+    """By non-dominated rank, and within a rank the least crowded first."""
+    ranks, room = moocore.pareto_rank(values), np.zeros(len(values))
+    for column in values.T:
+        order = np.lexsort((column, ranks))
+        ordered, gaps = column[order], np.full(len(values), np.inf)
+        is_inner = ranks[order[2:]] == ranks[order[:-2]]
+        gaps[1:-1][is_inner] = (ordered[2:] - ordered[:-2])[is_inner] / (np.ptp(column[ranks == ranks.min()]) or 1.0)
+        room[order] += gaps
+    return np.lexsort((-room, ranks))
+
+
+def by_directions(values: Array, population: int) -> Array:
+    """By rank, and within a rank those of the reference directions that have the fewest so far."""
+    ranks, directions = moocore.pareto_rank(values), reference_directions(values.shape[1], population)
+    shifted = values - values.min(axis=0)
+    first = shifted[ranks == ranks.min()]
+    # The front's corners give its extent. Its worst values would be those of outliers that barely escape domination.
+    rough = first / np.maximum(first.max(axis=0), 1e-300)
+    corners = np.array(
+        [first[(rough * np.where(axis, 1, 1e3)).max(axis=1).argmin()] for axis in np.eye(values.shape[1])]
+    )
+    extent = corners.max(axis=0)
+    points = shifted / np.where(extent > 1e-6 * shifted.max(axis=0), extent, np.maximum(shifted.max(axis=0), 1e-300))
+    along = np.einsum("ij,kj->ik", points, directions)
+    niches, length = along.argmax(axis=1), along.max(axis=1)
+    costs = length + 5 * np.sqrt(np.maximum((points * points).sum(axis=1) - length**2, 0))
+    order, places = np.lexsort((costs, ranks, niches)), np.zeros(len(values), np.int64)
+    places[order] = np.arange(len(values)) - np.searchsorted(niches[order], niches[order])
+    return np.lexsort((costs, places, ranks))
+
+
+@cache
+def reference_directions(objectives: int, most: int) -> Array:
+    """Unit vectors through the finest even grid on the simplex that has at most so many points."""
+    steps = max([1, *(own for own in range(1, most) if math.comb(own + objectives - 1, own) <= most)])
+    counts = [
+        np.bincount(own, minlength=objectives)
+        for own in itertools.combinations_with_replacement(range(objectives), steps)
+    ]
+    return counts / np.linalg.norm(counts, axis=1)[:, None]
+
+
+ORDERS = {"nsga2": by_crowding, "nsga3": by_directions}

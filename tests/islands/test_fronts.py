@@ -1,0 +1,125 @@
+"""Several objectives."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import outcome
+
+import islands
+from islands.methods.pareto.front import evenly
+from islands.problems.functions.fronts import dtlz, zdt
+
+WEIGHTS, WORTHS = np.random.default_rng(3).integers(1, 60, (2, 10))
+SPACE = islands.Real(-2, 2, size=3)
+
+
+def undominated(points):
+    """The slow twin. Both columns are minimised."""
+    points = set(map(tuple, points))
+    return sorted(a for a in points if not any(b != a and all(np.less_equal(b, a)) for b in points))
+
+
+def spheres(x):
+    return (x**2).sum(axis=-1), -1e6 * ((x - 1) ** 2).sum(axis=-1)
+
+
+def limited(x):
+    return islands.Score(spheres(x), {"edge": 0.2 - x[..., 0]}, outputs={"first": x[..., 0]})
+
+
+def test_a_knapsacks_exact_front(run):
+    pack = islands.objective(islands.Binary(10), sense={"weight": "min", "worth": "max"})(
+        lambda x: (WEIGHTS @ x, WORTHS @ x)
+    )
+    front = run(pack, stop={"evaluations": 900}).front
+    exact = undominated((WEIGHTS @ x, -WORTHS @ x) for x in itertools.product([0, 1], repeat=10))
+    assert list(zip(front["weight"], -front["worth"], strict=True)) == exact
+    assert (front.filter(like="x[") @ WEIGHTS == front["weight"]).all()
+
+
+@pytest.mark.parametrize("batch", [False, True])
+@pytest.mark.parametrize("name", ["portfolio", "ga", "local", "cmaes"])
+def test_the_front_is_that_of_all_feasible_evaluations(run, name, batch):
+    objective = islands.objective(SPACE, sense=["min", "max"], batch=batch)(limited)
+    result = run(objective, algorithm=name, stop={"evaluations": 400}, problem={"log_evaluations": True})
+    log = pd.read_csv(result.folder / "evaluations.csv").query("status == 'ok'")
+    assert list(zip(result.front["f1"], -result.front["f2"], strict=True)) == undominated(
+        zip(log["f1"], -log["f2"], strict=True)
+    )
+    assert result.front["first"].tolist() == result.front["x[0]"].tolist()
+    assert (result.evaluations, result.history["best"].diff().min() > -1e-12 * result.best) == (400, True)
+    corner, (first, second) = result.details["front"]["reference"], result.front[["f1", "f2"]].to_numpy().T
+    widths = np.diff(np.minimum(np.append(first, np.inf), corner["f1"]))
+    assert result.best == pytest.approx(widths @ np.maximum(second - corner["f2"], 0))
+
+
+def test_one_front_from_a_seed_and_one_reference_from_any(run):
+    objective, same = islands.objective(SPACE, sense=["min", "max"])(limited), {"horizon": 600, "pictures": True}
+    whole = run(objective, stop={"epochs": 30}, **same)
+    parts = islands.resume(
+        run(objective, stop={"epochs": 11}, **same).folder, objective, stop={"epochs": 30}, cluster="local"
+    )
+    assert outcome(parts.folder) == outcome(whole.folder)
+    assert parts.front.equals(whole.front)
+    other = run(objective, algorithm="ga", seed=5, stop={"evaluations": 50})
+    assert other.details["front"]["reference"] == whole.details["front"]["reference"]
+    assert (whole.folder / "solution.png").exists()
+
+
+def test_ask_and_tell_gives_the_same_front(run):
+    settings = {"parallel": 3, "stop": {"evaluations": 150}}
+    with islands.Optimizer(SPACE, sense=["min", "max"], tracking="none", pictures=False, **settings) as optimizer:
+        while not optimizer.done:
+            for trial in optimizer.ask(5)[::-1]:
+                optimizer.tell(trial, spheres(trial.x))
+        assert optimizer.result().front.equals(
+            run(islands.objective(SPACE, sense=["min", "max"])(spheres), **settings).front
+        )
+
+
+def test_a_large_front_is_thinned_evenly_and_keeps_its_ends():
+    first = np.linspace(0, 1, 2001) ** 3
+    kept = first[evenly(np.column_stack([first, 1e9 * (1 - first)]), 33)]
+    assert (kept[0], kept[-1]) == (0, 1)
+    assert np.diff(kept) == pytest.approx(1 / 32, rel=0.1)
+
+
+def test_the_built_in_functions_and_their_fronts(run):
+    assert zdt(1, np.array([[0.25, 0, 0]])).tolist() == [[0.25, 0.5]]
+    assert dtlz(1, 3, np.array([[0.3, 0.8, 0.5, 0.5]])).sum() == pytest.approx(0.5)
+    front = run("function", problem={"name": "zdt2"}, stop={"evaluations": 5000}).front
+    assert np.median(front["f2"] - (1 - front["f1"] ** 2)) < 0.01 < 0.98 < np.ptp(front["f1"])
+    result = run(
+        "function",
+        problem={"name": "dtlz2", "dimensions": 8, "front_size": 100},
+        stop={"evaluations": 8000},
+        pictures=True,
+    )
+    radii = np.linalg.norm(result.front[["f1", "f2", "f3"]], axis=1)
+    assert (80 <= len(radii) <= 100, np.median(radii)) == (True, pytest.approx(1, abs=0.02))
+
+
+@pytest.mark.parametrize(
+    ("function", "settings", "message"),
+    [
+        (lambda x: (1, 2, 3), {}, "3 values for 2 objectives"),
+        (lambda x: 1.0, {}, "1 values for 2 objectives"),
+        (spheres, {"algorithm": "annealing"}, "one objective"),
+        (spheres, {"algorithm": {"polish": True}}, "several objectives"),
+        (spheres, {"algorithm": {"survival": "parent"}}, "nsga2"),
+        (spheres, {"problem": {"reference": [1, 2, 3]}}, "problem.reference"),
+    ],
+)
+def test_what_has_no_meaning_is_refused(run, function, settings, message):
+    with pytest.raises(islands.IslandsError, match=message):
+        run(islands.objective(SPACE, sense=["min", "max"])(function), stop={"evaluations": 50}, **settings)
+
+
+def test_a_nan_in_any_value_ranks_last(run):
+    holed = islands.objective(SPACE, sense=["min", "min"])(
+        lambda x: (x[0], np.nan if x[0] < 0 else 1 - x[0] + x[1] ** 2)
+    )
+    result = run(holed, stop={"evaluations": 500})
+    assert result.nans > 0 <= result.front["f1"].min() < 0.05
