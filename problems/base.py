@@ -62,6 +62,7 @@ class Problem:
 
     sense = "min"
     objectives: Mapping[str, str] = {}  # if there are several, their senses; its own value is then a hypervolume
+    reference: list[float] | None = None  # for that hypervolume, if it knows a good one
     unit = "value"
     floor = -math.inf  # an energy that nothing can beat
     tie_break = 0.0  # the most that an energy holds besides the value, to order equal values

@@ -14,6 +14,7 @@ from ..display import printable
 from ..operators.runtime.errors import InputError
 from .comparison import Comparison
 from .figures import draw_contest, draw_targets_reached
+from .fronts import draw_fronts
 from .tables import Table, contest_table, ranks_table, write_tables
 
 STYLE = """
@@ -41,7 +42,12 @@ def report(comparison: Comparison, title: str, output: Path) -> list[Path]:
     for number, contest in enumerate(comparison.contests):
         stem = file_stem(contest.name)
         stems.add(stem := f"{stem}_{number}" if stem in stems else stem)
-        sections.append((contest_table(contest), draw_contest(contest, comparison.configurations, output / stem)))
+        drawn = [
+            path
+            for draw in (draw_contest, draw_fronts)
+            for path in draw(contest, comparison.configurations, output / stem)
+        ]
+        sections.append((contest_table(contest), drawn))
     if len(sections) > 1:
         sections.append((ranks_table(comparison), draw_targets_reached(comparison, output / "targets_reached")))
     for table, _ in sections:

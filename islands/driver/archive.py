@@ -15,8 +15,8 @@ def merged_front(plan: Plan, front: Front | None, reports: Sequence[Report]) -> 
     front = front.with_added(
         [own for report in reports for own in report.front.solutions], settings.front_size or FRONT_SIZE
     )
-    if settings.reference:
-        return front._replace(reference=plan.problem.signs * np.array(settings.reference))
+    if given := settings.reference or plan.problem.reference:
+        return front._replace(reference=plan.problem.signs * np.array(given))
     if front.reference is not None:
         return front
     if reports[0].front.reference is not None:

@@ -19,10 +19,12 @@ from ..operators.runtime.errors import InputError
 from ..planning.plan import Plan
 from .files import (
     ARTIFACTS,
+    CALLS,
     CHECKPOINT,
     CONFIG,
     FORMAT,
     MANIFEST,
+    SUMMARY,
     SWEEP,
     clear_partial_files,
     write_atomically,
@@ -119,7 +121,7 @@ def refuse_if_used(path: Path) -> None:
         raise InputError(
             f"output: {path} already holds a run. Choose another folder, or continue it with: islands resume {path}"
         )
-    if taken := [name for name in (*ARTIFACTS, CHECKPOINT) if (path / name).exists()]:
+    if taken := [name for name in (*ARTIFACTS, CHECKPOINT, CALLS, SUMMARY) if (path / name).exists()]:
         raise InputError(f"output: {path} holds a {taken[0]}, which the run would overwrite. Choose another folder.")
 
 

@@ -29,11 +29,16 @@ def with_parts(row: dict[str, Any], parts: Parts) -> dict[str, Any]:
     return row
 
 
+def _variables(solution: Any) -> dict[str, Any]:
+    is_names = isinstance(solution, list) and all(isinstance(item, str) for item in solution)
+    return {"columns": ", ".join(solution)} if is_names else named_values(solution)
+
+
 def write_front(folder: Path, problem: Problem, front: Front) -> dict[str, Any]:
     rows = []
     for index in np.lexsort(front.values.T[::-1]):
         genes, _, _, parts = front.solutions[index]
-        row, inputs = named_objectives(problem, front.values[index]), named_values(problem.solution(genes))
+        row, inputs = named_objectives(problem, front.values[index]), _variables(problem.solution(genes))
         rows.append(
             with_parts(
                 row | {f"x.{name}" if name in row else name: own for name, own in inputs.items()}, parts or Parts()
@@ -55,12 +60,15 @@ def write_front(folder: Path, problem: Problem, front: Front) -> dict[str, Any]:
     return {"front": {"size": len(rows), "points": points, "reference": reference}}
 
 
+def read_front(folder: Path, objectives: int) -> Array:
+    with (folder / FRONT).open(encoding="utf-8", newline="") as file:
+        return np.array([row[:objectives] for row in list(csv.reader(file))[1:]], float).reshape(-1, objectives)
+
+
 def draw_front(figure: "Figure", folder: Path, problem: Problem) -> None:
     """A scatter for two objectives, and parallel coordinates for more."""
     names, axes = [f"{name} ({sense})" for name, sense in problem.objectives.items()], figure.subplots()
-    with (folder / FRONT).open(encoding="utf-8", newline="") as file:
-        values = np.array([row[: len(names)] for row in list(csv.reader(file))[1:]], float).reshape(-1, len(names))
-    if not len(values):
+    if not len(values := read_front(folder, len(names))):
         return
     balanced = Front([], values * problem.signs).balanced()
     if len(names) == 2:

@@ -12,6 +12,7 @@ from ..files.tables import Dialect, Table, read_table
 from ..files.text import existing, instance_name
 from .design import design_from
 from .problem import LeastSquaresSelection, Selection, ValidatedSelection
+from .trade_off import SizeAgainstFit
 
 
 def _bundled_table() -> Table:
@@ -36,6 +37,7 @@ def feature_selection(
     nested: bool | None = None,
     max_features: Annotated[int, Ge(1)] | None = None,
     baselines: bool | None = None,
+    front: bool = False,
     encoding: Encoding = None,
     separator: Separator = None,
     decimal: Decimal = None,
@@ -54,6 +56,8 @@ def feature_selection(
     if design.kept.all():
         raise InputError(f"{table.path} leaves no predictor to choose. {table.reading} {' '.join(design.notes)}")
     problem: Selection
+    if front and (criterion or baselines):
+        raise InputError("problem.front=true weighs size against R², so it takes no criterion and no baselines.")
     if criterion == "cv":
         from .validation import CrossValidation  # scikit-learn is slow to import
 
@@ -64,7 +68,9 @@ def feature_selection(
         for key, value in (for_cv | {"groups": groups, "time": time, "nested": nested}).items():
             if value is not None:
                 raise InputError(f"problem.{key} has no effect without problem.criterion=cv.")
-        problem = LeastSquaresSelection(design, criterion, max_features)
+        problem = (
+            SizeAgainstFit(design, max_features) if front else LeastSquaresSelection(design, criterion, max_features)
+        )
     problem.name, problem.reading = instance_name(table.path), table.reading
     problem.baselines = problem.baselines if baselines is None else baselines
     return problem

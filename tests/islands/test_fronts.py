@@ -5,7 +5,8 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import outcome
+from helpers import cli, outcome
+from sklearn.datasets import load_diabetes
 
 import islands
 from islands.methods.pareto.front import evenly
@@ -123,3 +124,25 @@ def test_a_nan_in_any_value_ranks_last(run):
     )
     result = run(holed, stop={"evaluations": 500})
     assert result.nans > 0 <= result.front["f1"].min() < 0.05
+
+
+def test_the_best_subset_of_every_size(run):
+    predictors, target = load_diabetes(return_X_y=True)
+
+    def fit(columns):
+        rows = np.column_stack([np.ones(len(target)), predictors[:, columns]])
+        return 1 - np.var(target - rows @ np.linalg.lstsq(rows, target)[0]) / np.var(target)
+
+    exact = [max(fit(list(own)) for own in itertools.combinations(range(10), size)) for size in range(11)]
+    front = run("features", problem={"front": True}, pictures=True).front
+    assert (front["predictors"].tolist(), front["r2"].tolist()) == (list(range(11)), pytest.approx(exact, abs=1e-9))
+    assert front["columns"][2] == "bmi, s5"
+
+
+def test_a_sweep_is_ranked_by_hypervolume_and_its_fronts_are_drawn(tmp_path):
+    words = ["problem=function", "problem.name=dtlz2", "problem.dimensions=6", "stop.evaluations=500", "cluster=inline"]
+    assert cli("-m", *words, "algorithm=ga,portfolio", "seed=1,2,3", "pictures=false", "output=study") == 0
+    assert cli("compare", "study") == 0
+    runs = [islands.load(path.parent) for path in (tmp_path / "study").glob("*/front.csv")]
+    assert (len(runs), len({repr(own.details["front"]["reference"]) for own in runs})) == (6, 1)
+    assert len(list((tmp_path / "study/comparison").glob("*_fronts.png"))) == 1

@@ -1,5 +1,6 @@
 """Searches that follow slopes: SciPy's Gauss-Newton, SQP and quasi-Newton solvers."""
 
+import warnings
 from contextlib import suppress
 from typing import Any
 
@@ -15,6 +16,8 @@ LARGEST_FOR_SQP = 150  # variables; above it, dense algebra costs more than L-BF
 FIRST_STEPS = (1e5, 10.0, 0.01)
 MOST_ITERATIONS = 1000
 MARGIN = 1e-10  # inside each constraint, in widths of the box, so that rounding leaves the solution feasible
+
+warnings.filterwarnings("ignore", "Values in x were outside bounds", module="scipy")  # by rounding, and then clipped
 
 
 def descend(task: Task, step: float) -> None:

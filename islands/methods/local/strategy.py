@@ -1,9 +1,8 @@
 """One local search after another: which kind is next, and from where."""
 
 import math
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, ClassVar
 
@@ -104,10 +103,11 @@ class LocalSearches(RestartedStrategy):
             )
             if self.island.problem.objectives:  # many rough points are worth more to a front than one exact one
                 task.least_gain = 1e-3
-            SEARCHES[job["kind"]](task)
+            with np.errstate(all="ignore"):  # infinite scores are expected
+                SEARCHES[job["kind"]](task)
 
     def _start_solver(self, answers: list[Array]) -> None:
-        with _quietly():
+        with one_thread():
             self.solver = PausedSolver(partial(self._search, self.job), answers)
 
     def ask(self) -> Batch:
@@ -133,7 +133,7 @@ class LocalSearches(RestartedStrategy):
         if not self.solver:  # the user's own starting points
             return
         self.generations += 1
-        with _quietly() if "gradient" in self.job["kind"] or self.job["kind"] == "scan" else nullcontext():
+        with one_thread() if "gradient" in self.job["kind"] else nullcontext():
             self.solver.answer(np.concatenate([batch.scores, self.scores], axis=1))
         if self.solver.is_done:
             self.solver, kind, spent = None, self.job["kind"], self.island.evaluations - self.began
@@ -172,10 +172,3 @@ class LocalSearches(RestartedStrategy):
         if self.solver:
             self.solver.close()
         self.solver = None
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Infinite scores and clipped steps are expected here, and are no news to the user."""
-    with one_thread(), warnings.catch_warnings(action="ignore"):
-        yield

@@ -11,7 +11,7 @@ from ...operators.runtime.compiling import Array
 from ...operators.runtime.state import State
 from ..messages import Solution
 
-FRONT_SIZE = 1000
+FRONT_SIZE = 5000
 THINNED_SHARE = 0.8  # of its limit, to which it is thinned, so that it need not be thinned every time
 MOST_FOR_EXACT_VOLUME = 4  # objectives
 

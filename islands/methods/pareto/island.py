@@ -48,6 +48,7 @@ class FrontIsland(PopulationIsland):
             batch, rng = Batch.of(np.zeros((PROBES, self.space.size), self.space.dtype)), stream(0)
             for genes in batch.genes:
                 self.space.sample(genes, rng)
+                self.repair(genes)
         self.values = np.full((len(batch.genes) if batch else 0, self.count), math.inf)
         return batch
 

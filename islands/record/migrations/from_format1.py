@@ -28,7 +28,15 @@ def manifest(old: State) -> State:
 
 
 def sweep(old: State) -> State:
-    return old | {"jobs": [job | {"labels": manifest(job["labels"])} for job in old["jobs"]]}
+    return old | {"jobs": [_with_its_algorithm(job) | {"labels": manifest(job["labels"])} for job in old["jobs"]]}
+
+
+def _with_its_algorithm(job: State) -> State:
+    """A job that has not begun must get the default that it was labelled with, which was then the GA."""
+    tree = job["tree"]
+    if tree["problem"].get("kind") not in ("custom", "function") or job["labels"].get("algorithm") != "ga":
+        return job
+    return job | {"tree": tree | {"algorithm": {**tree.get("algorithm", {}), "name": "ga"}}}
 
 
 def checkpoint(old: State) -> State:
