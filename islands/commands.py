@@ -158,7 +158,8 @@ def _changes(overrides: list[str]) -> Tree:
 
 
 def _run(plan: "Plan", folder: "Folder", started: float) -> int:
-    from .display import Display, summary
+    from .display import Display
+    from .record.summary import summary
     from .running.launch import launch
 
     display = Display()

@@ -122,7 +122,7 @@ class Island(Stateful):
         self.epoch, self.emigrants, self.admitted = start.epoch, start.emigrants, 0
         self.ledger.values[PENALTY], self.counts[HALTED] = start.penalty, 0
         if start.quota is not None:  # proposals count too, since known solutions cost no evaluation
-            self.quota = [self.evaluations + start.quota, self.proposed + 10 * start.quota]
+            self.quota = [self.evaluations + start.quota, self.proposed + 3 * start.quota]
 
     def allow(self, limit: int, target: float) -> None:
         """Set the total of evaluations, and the energy, at which it stops for this epoch."""

@@ -42,7 +42,9 @@ def members(problem: Problem, horizon: int) -> list[Member]:
         return [Member("ga", 1, 1)] if (kinds == CATEGORY).any() else [Member("cmaes", 1, 1), Member("ga", 0.2, 0.2)]
     if (kinds == CATEGORY).all() and not (has_few and space.kind != "binary"):
         local = [Member("local", 1, 0.3, 8)] * (space.size <= 10**4)
-        return local + [Member("annealing", 0, 1, 8), Member("ga", 0, 0.7, 8)] * (each > 20 or not local)
+        return local + [Member("annealing", 0, 1, 8), Member("ga", 0, 3 if problem.constrained else 1, 8)] * (
+            each > 20 or not local
+        )
     ga = [Member("ga", 0, 0.25 if each < 3000 else 0.6, min(300, each / 4))] * (each > 1500 or space.size > 10**4)
     if (kinds != REAL).any():
         if has_few:

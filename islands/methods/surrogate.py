@@ -148,6 +148,7 @@ class ModelGuided(RestartedStrategy):
 
 
 def _matern(first: Array, second: Array) -> Array:
-    squares = (first * first).sum(axis=1)[:, None] + (second * second).sum(axis=1) - 2 * first @ second.T
-    distances = np.sqrt(5 * np.maximum(squares, 0))
+    from scipy.spatial.distance import cdist
+
+    distances = math.sqrt(5) * cdist(first, second)
     return (1 + distances + distances**2 / 3) * np.exp(-distances)

@@ -8,7 +8,6 @@ from contextlib import suppress
 from typing import Any
 
 from ..credentials import redact_message
-from ..display import summary
 from ..driver.progress import Progress, Update, gap
 from ..driver.recount import Recount
 from ..evaluation.evaluator import Evaluation
@@ -26,6 +25,7 @@ from .folder import Folder
 from .front_file import named_objectives, with_parts, write_front
 from .journal import Journal, read_history
 from .result import Result
+from .summary import summary
 
 _DRAWING = threading.Lock()  # Matplotlib is not safe for a sweep's threads
 

@@ -4,6 +4,7 @@ import hashlib
 import pickle
 from collections import deque
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from types import FunctionType
 from typing import Any
 
@@ -41,6 +42,14 @@ class OperatorState(Stateful):
             name: value for name, value in self._attributes().items() if _digest(value) != self.at_start.get(name)
         }
         return {name: self._encoded(value, name) for name, value in changed.items()}
+
+    def snapshot(self) -> State:
+        """All that can be saved, changed or not, so that `restore` can undo a call."""
+        state = {}
+        for name, value in self._attributes().items():
+            with suppress(InputError):
+                state[name] = self._encoded(value, name)
+        return state
 
     def restore(self, state: State) -> None:
         for name, entry in state.items():

@@ -80,7 +80,7 @@ def test_a_python_run_is_resumed_with_its_objective(run):
     def make(offset):
         return islands.objective(islands.Real(-5, 5, size=3))(lambda x: ((x - offset) ** 2).sum())
 
-    first = run(make(1), stop={"evaluations": 300})
+    first = run(make(1), algorithm="ga", stop={"evaluations": 300})
     with pytest.raises(islands.InputError, match="Pass it again"):
         islands.resume(first.folder)
     with pytest.raises(islands.InputError, match="has changed"):

@@ -28,7 +28,7 @@ def test_a_wrong_token_an_impossible_request_and_a_node_that_joins_later():
         remote = ["cluster=remote", "tracking=none"]
         environment = cluster.environment | {"RAY_ADDRESS": cluster.address}
         stranger = spawn(*remote, env=environment | {"RAY_AUTH_TOKEN": "wrong"})
-        greedy = spawn(*remote, "cluster.resources.GPU=8", env=environment)
+        greedy = spawn(*remote, "cluster.resources.GPU=8", "cluster.wait=8", env=environment)
         assert "RAY_AUTH_TOKEN" in stranger.communicate(timeout=90)[1]
         assert "can give a worker 1 CPU, 8 GPU" in greedy.communicate(timeout=90)[1]
         assert stranger.returncode == greedy.returncode == 1
@@ -147,3 +147,13 @@ def test_hosts_that_share_no_disk_with_a_real_mlflow_server(tmp_path, monkeypatc
         hosts.serve("node", [*join, '--resources={"bare": 2}'], f"export PYTHONPATH={shadow.parent}")
         shown, code = hosts.run([*COMMAND, *remote, "cluster.resources.bare=1"])
         assert (code, "Install islands" in shown) == (1, True), shown
+
+
+def test_a_run_waits_for_its_first_node():
+    with faults.local_cluster(nodes=0) as cluster:
+        words = ["problem=onemax", "stop.epochs=2", "tracking=none", "pictures=false", "output=out"]
+        driver = spawn(*words, *cluster.words, env=cluster.environment)
+        next(line for line in driver.stderr if "Waiting up to 900 s" in line)
+        cluster.add_node()
+        driver.communicate(timeout=200)
+    assert (driver.returncode, result_in("out")["epochs"]) == (0, 2)

@@ -44,7 +44,7 @@ MISTAKES = [
     ("problem=custom", "needs problem.source"),
     ("problem=custom problem.source=my.py:cost", "there is no file"),
     ("problem=function problem.name=rastrigen", "Did you mean rastrigin?"),
-    ("hydra.run.dir=x", "output=DIR"),
+    ("hydra.verbose=true", "hydra.verbose is not supported"),
     ("comapre study", "Did you mean compare?"),
     ("run seed=1", "A run takes settings alone"),
     ("--seed 1", "write seed=VALUE"),
@@ -114,6 +114,7 @@ def test_every_config_file_resolves_to_a_config_that_resolves_to_itself(capsys, 
     if name in ("sbx", "differential", "polynomial", "gaussian", "one_point", "k_point", "uniform", "flip"):
         context = "problem=onemax" if name == "flip" else "problem=function"
     context += {
+        **dict.fromkeys(("cmaes", "local", "surrogate"), " problem=function"),
         "explicit": " algorithm.ladder.temperatures=[1,2]",
         "custom": f" problem.source={ROOT}/examples/knapsack.py:worth",
     }.get(name, "")

@@ -84,7 +84,15 @@ def test_failed_and_infeasible_runs_rank_last(status):
 
 def test_a_sweep_of_a_penalty_has_a_row_for_each_and_none_succeeds_if_none_is_feasible():
     Path("my.py").write_text(CONSTRAINED)
-    words = ["-m", "problem=custom", "problem.source=my.py:cost", "problem.penalty=0.001,1000", "seed=1,2", *QUICK]
+    words = [
+        "-m",
+        "problem=custom",
+        "problem.source=my.py:cost",
+        "algorithm=ga",
+        "problem.penalty=0.001,1000",
+        "seed=1,2",
+        *QUICK,
+    ]
     assert cli(*words, "stop.evaluations=4000", "output=study") == cli(*words, "stop.evaluations=5", "output=tiny") == 0
     assert summary()[["configuration", "infeasible"]].to_numpy().tolist() == [["penalty=1000", 0], ["penalty=0.001", 2]]
     assert summary("tiny")[["success", "infeasible"]].to_numpy().tolist() == [[0, 2], [0, 2]]

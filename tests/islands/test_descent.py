@@ -20,7 +20,7 @@ def test_it_solves_what_the_population_alone_cannot(run):
 def test_it_starts_again_when_it_stalls_and_every_call_is_counted():
     values = []
     cost = islands.objective(SPACE)(lambda x: values.append(np.abs(x).max().round(1)) or values[-1])
-    search = Search(plan_for("islands=2", "stop.evaluations=5000", objective=cost), Progress())
+    search = Search(plan_for("algorithm=ga", "islands=2", "stop.evaluations=5000", objective=cost), Progress())
     progress = search.advance(1000).progress
     assert (progress.evaluations, progress.best.energy) == (len(values), min(values))
     first, second = search.islands.islands.values()
@@ -42,5 +42,5 @@ def test_it_starts_again_when_it_stalls_and_every_call_is_counted():
     ],
 )
 def test_when_it_is_the_default(space, options, overrides, expected):
-    plan = plan_for(*overrides, objective=islands.objective(space, **options)(lambda x: 0))
+    plan = plan_for("algorithm=ga", *overrides, objective=islands.objective(space, **options)(lambda x: 0))
     assert plan.config.algorithm.local_search == expected

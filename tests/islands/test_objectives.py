@@ -257,9 +257,9 @@ def test_the_log_lists_every_evaluation(run):
 
 def test_the_polish_finishes_the_job_within_the_budget(run):
     objective, seen = recording(Real(-2, 2, size=5), lambda x: np.log1p((x - 0.3) ** 2 * np.arange(1, 6)).sum())
-    rough = run(objective, stop={"evaluations": 1500}).best
+    rough = run(objective, algorithm="ga", stop={"evaluations": 1500}).best
     seen.clear()
-    result = run(objective, algorithm={"polish": True}, stop={"evaluations": 1500})
+    result = run(objective, algorithm={"name": "ga", "polish": True}, stop={"evaluations": 1500})
     assert result.best < 1e-10 < rough
     assert result.evaluations == len(seen) <= 1500
 

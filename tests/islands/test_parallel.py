@@ -105,7 +105,7 @@ def test_a_kill_costs_only_the_calls_in_flight(cluster):
 
 def test_the_pilots_calls_are_not_made_again():
     Path("pace.txt").write_text("3")
-    driver = spawn(*WORDS, "stop.seconds=200", "cluster=inline", "output=out")
+    driver = spawn(*WORDS, "algorithm=ga", "stop.seconds=200", "cluster=inline", "output=out")
     wait_for(lambda: len(calls_made()) > 30)
     driver.kill()
     driver.communicate()

@@ -49,8 +49,8 @@ def test_values_from_the_environment_are_saved_unresolved(secret, capsys, monkey
     assert cli(*RUN, "output=out") == cli("-m", *RUN, "seed=1,2", "output=study") == cli("--cfg", *RUN) == 0
     assert cli("resume", "out", "stop.evaluations=60") == cli("resume", "study", "stop.evaluations=60") == 0
     assert cli("-cd", "out", "output=again") == cli("compare", "study") == 0
-    assert cli(*RUN, "problem.params.fails=true", "output=failed") == 1
-    assert cli(*RUN, "problem.params.fails=true", "problem.on_error=skip", "output=skipped") == 0
+    assert cli(*RUN, "start=0.9", "problem.params.fails=true", "output=failed") == 1
+    assert cli(*RUN, "start=0.9", "problem.params.fails=true", "problem.on_error=skip", "output=skipped") == 0
     assert "token: ${oc.env:API_TOKEN}" in Path("out/config.yaml").read_text()
     assert (
         SECRET.encode()

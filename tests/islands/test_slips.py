@@ -97,7 +97,7 @@ def test_a_constraint_that_answers_true_or_false_is_refused(run, options):
 def test_other_faults_of_constraints_name_them(run):
     with pytest.raises(islands.InputError, match="constraints must be functions"):
         islands.objective(Real(0, 1), constraints=["x > 1"])
-    for answer, message in ((None, "constraint, <lambda>, that returns None"), (math.nan, "or a constraint")):
+    for answer, message in ((None, "constraint, constraint_0, that returns None"), (math.nan, "or a constraint")):
         with pytest.raises(islands.ObjectiveError, match=message):
             run(islands.objective(Real(0, 1), constraints=lambda x, own=answer: own)(float), stop=BUDGET)
 

@@ -51,6 +51,7 @@ class Stepper(Stateful):
         move = _own_move(part) if isinstance(part, Move) else Move(instantiate(part, available))
         self.states = OperatorStates(move.functions, available)
         self.may_wait, measure = scorer.may_wait, scorer.measure
+        self.undone = [own for own in self.states.each.values() if own.owner is not None]
         self.style = _style(part, problem)
         self.memories = np.stack([move.new_memory(problem.space.size)] * replicas)
         apply, log_ratio = move.apply or nothing, move.log_ratio or nothing
@@ -68,10 +69,15 @@ class Stepper(Stateful):
     def walk(self, chains: Chains, ledger: Ledger, block: StepBlock, betas: Array, done: int, until: int) -> int:
         """Take steps `done` to `until` of a block, and return how far it got."""
         # A step that must wait for its call is proposed again later, so the move must not remember this try.
-        before, until = (self.save(), min(until, done + 1)) if self.may_wait else (None, until)
+        memories, states = (
+            (self.memories.copy(), [own.snapshot() for own in self.undone]) if self.may_wait else (None, [])
+        )
+        until = min(until, done + 1) if self.may_wait else until
         reached = self.loop.run(chains, self.memories, ledger, block, betas, done, until, self.extras)
-        if before and reached == done:
-            self.restore(before)
+        if self.may_wait and reached == done:
+            self.memories[:] = memories
+            for own, state in zip(self.undone, states, strict=True):
+                own.restore(state)
         return reached
 
 
