@@ -12,6 +12,8 @@ from ..operators.runtime.errors import ObjectiveError
 from ..operators.runtime.state import State, Stateful
 from ..planning.plan import Plan
 
+COST_KEYS = {name: name for name in ("evaluations", "seconds", "nans", "failures", "causes")}
+
 
 @dataclass
 class Costs:
@@ -31,11 +33,7 @@ class Progress(Costs, Stateful):
     found_by: str | None = None  # the method whose island found the best
 
     stored: ClassVar = {
-        "evaluations": "evaluations",
-        "seconds": "seconds",
-        "nans": "nans",
-        "failures": "failures",
-        "causes": "causes",
+        **COST_KEYS,
         "epochs": "epochs",
         "stopped_by": "stopped_by",
         "found_by": "found_by",

@@ -14,7 +14,7 @@ from ..methods.messages import NO_SOLUTION, Solution
 from ..operators.runtime.compiling import Array
 from ..operators.runtime.state import State, Stateful
 from ..problems.base import Problem
-from .progress import Costs
+from .progress import COST_KEYS, Costs
 
 MOST_REPEATS, MOST_CANDIDATES = 400, 16
 CHECK_REPEATS = 8
@@ -40,11 +40,7 @@ class Recount(Costs, Stateful):
     searched: Solution | None = None  # as the search saw it, if that did not repeat
 
     stored: ClassVar = {
-        "evaluations": "evaluations",
-        "seconds": "seconds",
-        "nans": "nans",
-        "failures": "failures",
-        "causes": "causes",
+        **COST_KEYS,
         "repeats": "repeats",
         "standard_error": "error",
     }

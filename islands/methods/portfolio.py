@@ -27,7 +27,7 @@ class Member(NamedTuple):
     turn: float = 0.0
 
 
-def members(problem: Problem, horizon: int) -> list[Member]:
+def members(problem: Problem, horizon: int, constrained: bool) -> list[Member]:
     """The most useful first."""
     space, kinds = problem.space, problem.space.gene_bounds[:, KIND]
     each, has_few = horizon / space.size, horizon <= FEW_EVALUATIONS and space.size <= 30
@@ -42,7 +42,7 @@ def members(problem: Problem, horizon: int) -> list[Member]:
         return [Member("ga", 1, 1)] if (kinds == CATEGORY).any() else [Member("cmaes", 1, 1), Member("ga", 0.2, 0.2)]
     if (kinds == CATEGORY).all() and not (has_few and space.kind != "binary"):
         local = [Member("local", 1, 0.3, 8)] * (space.size <= 10**4)
-        return local + [Member("annealing", 0, 1, 8), Member("ga", 0, 3 if problem.constrained else 1, 8)] * (
+        return local + [Member("annealing", 0, 1, 8), Member("ga", 0, 3 if constrained else 1, 8)] * (
             each > 20 or not local
         )
     ga = [Member("ga", 0, 0.25 if each < 3000 else 0.6, min(300, each / 4))] * (each > 1500 or space.size > 10**4)
@@ -53,14 +53,13 @@ def members(problem: Problem, horizon: int) -> list[Member]:
         return [Member("cmaes", 1, 1), Member("local", 0, 0.2, 20), *ga]
     if space.size > 2000:
         return [Member("cmaes", 1, 1), Member("ga", 1, 1)]
-    if problem.constrained or problem.has_residuals:
-        return [Member("local", 1, 1), *[Member("cmaes", 0, 0.4, 100)] * (each > 200), *ga]
-    turn = min(100, 0.85 * each)
-    return [Member("local", 1, 0.12, turn), Member("cmaes", 0, 1, turn), *ga]
+    if constrained or problem.has_residuals:
+        return [Member("local", 1, 1), Member("cmaes", 0, 0.4, 200), *ga]
+    return [Member("local", 1, 0.12, 100), Member("cmaes", 0, 1, 100), *ga]
 
 
 def portfolio(problem: Problem, horizon: int, islands: int | None, parallel: int | None) -> list[Tree]:
-    names = [member.name for member in members(problem, horizon)]
+    names = [member.name for member in members(problem, horizon, problem.constrained)]
     if parallel and parallel > 1 and names != ["annealing"]:
         groups = _side_by_side(names, problem, horizon, parallel)
     else:
@@ -115,8 +114,9 @@ class BudgetShares(Stateful):
         They count only where evaluations are plentiful.
         """
         costs = costs if horizon > PLENTY * problem.space.size else [min(costs)] * len(costs)
-        known = {member.name: member for member in members(problem, horizon)}
-        self.members = [known.get(name, Member(name, 1, 1)) for name in names]
+        # Only a call shows whether a Score has constraints, so there are weights for both cases.
+        cases = [{own.name: own for own in members(problem, horizon, case)} for case in (problem.constrained, True)]
+        self.members = [[known.get(name, Member(name, 1, 1)) for name in names] for known in cases]
         self.rewards_records = not problem.objectives
         self.names, self.size, self.has_budget = list(names), problem.space.size, has_budget
         self.speeds = min(costs) / np.array(costs) / np.array([names.count(name) for name in names])
@@ -126,12 +126,12 @@ class BudgetShares(Stateful):
 
     def quotas(self, reports: Sequence[Report] = ()) -> list[int]:
         """A batch cannot be cut, so what an island takes beyond its quota comes off its next ones."""
-        is_open = np.ones(len(self.members), np.bool_)
+        is_open = np.ones(len(self.names), np.bool_)
         if reports:
             self._learn(reports)
             is_open = np.array([self.has_budget or not report.converged for report in reports])
-        each = self.counts.sum() / self.size
-        weights = np.array([own.early if each < own.turn else own.late for own in self.members]) * is_open
+        each, kinds = self.counts.sum() / self.size, self.members[any(report.constrained for report in reports)]
+        weights = np.array([own.early if each < own.turn else own.late for own in kinds]) * is_open
         weights = (weights if weights.any() else is_open + 1e-9) * self.speeds * (1 + GAIN_BONUS * self.credit)
         self.shares = weights / weights.sum()
         self.owed += self.shares * min(self.longest, max(3 * self.size + 3, self.counts.sum() / 20))

@@ -234,7 +234,7 @@ def bits(bench, instances=INSTANCES):
         figure(f"PBO, {budget} evaluations: functions of 15 behind a (1+1) EA {behind}", [len(behind)], at_most=2)
 
 
-def constrained(bench, seeds=(11, 12, 13)):
+def constrained(bench, seeds=(31, 32, 33)):
     """To within 1e-4 of the best known value."""
     import pygmo
 

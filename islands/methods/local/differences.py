@@ -3,7 +3,9 @@
 import numpy as np
 
 from ...operators.runtime.compiling import Array
-from .task import ENERGY, Task
+from .task import ENERGY, VIOLATION, Task
+
+CYCLE = 12  # gradients
 
 
 class StalledError(Exception):
@@ -19,6 +21,7 @@ class Differences:
         self.at, self.value, self.slopes = self.start.copy(), task.first, np.zeros(0)
         self.is_central, self.trials, self.anchor = False, 0, self.start.copy()
         self.energies: list[float] = []  # at each point whose slopes were taken
+        self.violations: list[float] = []
 
     def scores(self, points: Array) -> Array:
         whole = np.tile(self.task.start, (len(points), 1))
@@ -44,6 +47,7 @@ class Differences:
         if not np.array_equal(self.at, self.anchor) or not self.energies:
             self.is_central |= 0 < float(abs(self.at - self.anchor).max()) < 3000 * self.step < 0.01
             self.energies.append(self.value[ENERGY])
+            self.violations.append(self.value[VIOLATION])
             self.trials, self.anchor = 0, self.at
             self._check_progress()
         if not len(self.slopes):
@@ -64,6 +68,13 @@ class Differences:
 
     def _check_progress(self) -> None:
         """It gives up when it crawls, and sooner if it is heading for a minimum that is worse than the record."""
+        if len(self.energies) > 2 * CYCLE and any(self.task.part_counts[:2]):  # SQP can circle for ever
+            (earlier, later), worse = np.split(np.array(self.energies), [-CYCLE]), np.array(self.violations)
+            is_feasible, is_nearer = worse[-CYCLE:].min() < 1e-6, worse[-CYCLE:].min() < 0.5 * worse[:-CYCLE].min()
+            if not is_nearer and later.min() >= earlier[-CYCLE:].min() - (1e-9 if is_feasible else 1e-3) * np.ptp(
+                earlier
+            ):
+                raise StalledError
         if len(self.energies) > 5:
             gain, energy = np.ptp(self.energies[-6:]), self.energies[-1]
             behind = 0.0 if any(self.task.part_counts[:2]) else energy - self.task.record

@@ -76,7 +76,7 @@ def _quasi_newton(own: Differences, first_step: float) -> None:
         method="SLSQP" if is_sqp else "L-BFGS-B",
         bounds=Bounds(0, 1),
         constraints=limits,
-        options=options | {"maxiter": MOST_ITERATIONS},
+        options=options | {"maxiter": 60 + 10 * len(start) if limits else MOST_ITERATIONS},
     )
 
 
