@@ -43,7 +43,7 @@ metadata: { name: study }
 spec:
   entrypoint: >-
     islands -m cluster=remote cluster.address=auto tracking.uri=http://mlflow:5000 output=/results/study
-    problem=custom problem.source=/source/examples/swarm.py:distance stop.evaluations=20000 seed=1,2,3,4,5,6
+    problem=custom problem.source=/source/examples/swarm.py:distance stop.evaluations=1000 seed=1,2,3,4,5,6
   backoffLimit: 3 # a retry runs the same line, and so continues the sweep
   shutdownAfterJobFinishes: true
   rayClusterSpec:

@@ -65,34 +65,24 @@ def by_pygmo(name, low, high, seed):
 
 
 def time_to_target(bench):
-    """Each gets what suits the function: pygmo its best algorithm, and islands one frozen replica's moves."""
-    for function, low, high, moves in ((rastrigin, -5.12, 5.12, "step"), (rosenbrock, -5, 10, None)):
+    """Our defaults against the best of four peers for each function."""
+    for function, low, high in ((rastrigin, -5.12, 5.12), (rosenbrock, -5, 10)):
         objective, name = islands.objective(islands.Real(low, high, size=30))(function), function.__name__
 
         def ours(objective=objective, **settings):
             found = bench.runs(objective, stop={"target": TARGET, "evaluations": BUDGET}, **settings)
             return [own.seconds["search"] if own.best <= TARGET else math.inf for own in found]
 
-        descent = {"name": "annealing", "moves": moves, "schedule": "constant", "cold": 1e-15}
         peers = {
             f"pygmo {own}": [peer_seconds(by_pygmo(own, low, high, seed), function) for seed in bench.seeds]
             for own in ("sade", "de1220", "cmaes")
         }
-        versus(name, ours(algorithm=descent, islands=1), peers, "s", 2)
-        figure(f"{name}, the default GA on one island", ours(islands=1), "s")
-        figure(f"{name}, the default GA with its two islands on one core", ours(), "s")
         box = [(low, high)] * 30
-        scipy = [
+        peers["SciPy dual_annealing"] = [
             peer_seconds(lambda f, seed=seed, box=box: dual_annealing(f, box, seed=seed), function)
             for seed in bench.seeds
         ]
-        versus(
-            f"{name} with polish",
-            ours(algorithm=descent | {"polish": True}, islands=1),
-            {"dual_annealing": scipy},
-            "s",
-            2,
-        )
+        versus(name, ours(), peers, "s", 2)
 
 
 def overhead(bench, budget=200_000):
@@ -100,10 +90,13 @@ def overhead(bench, budget=200_000):
     trivial = islands.objective(space)(lambda x: x.item(0))
     figure(
         "GA, time an evaluation of an objective that does nothing",
-        [1e6 / rate for rate in rates(bench.runs(trivial, stop=stop))],
+        [1e6 / rate for rate in rates(bench.runs(trivial, algorithm="ga", stop=stop))],
         "µs",
         at_most=3,
     )
+    rugged = islands.objective(space)(lambda x: math.sin(40 * x.item(0) * x.item(1)) + x.item(2) * x.item(3))
+    costs = [1e6 / rate for rate in rates(bench.runs(rugged, stop=stop))]
+    figure("the portfolio, the same for one that does next to nothing", costs, "µs", at_most=10)
 
     @islands.objective(space, compiled=True)
     def own(x, shift):
@@ -128,7 +121,7 @@ def overhead(bench, budget=200_000):
         return x @ x
 
     one, two = (
-        seconds(bench.runs(slow, cluster=TWO_WORKERS | {"workers": workers}, stop={"evaluations": 300}))
+        seconds(bench.runs(slow, cluster=TWO_WORKERS | {"workers": workers}, algorithm="ga", stop={"evaluations": 300}))
         for workers in (1, 2)
     )
     figure("a 20 ms objective, two workers against one", [a / b for a, b in zip(one, two, strict=True)], "times", 1.8)
