@@ -19,6 +19,7 @@ from .isolation import Isolated
 
 # The energy, the violation and the parts. For a batch, the first two are arrays.
 Scored = tuple[Any, Any, Parts | None]
+NUMBERS = (float, int)
 NO_LIMITS: tuple[list[Any], list[Any]] = ([], [])
 
 
@@ -69,7 +70,7 @@ class Caller:
             returned = self.value(x)
         except (Exception, SystemExit) as error:
             raise _raised(error) from None
-        if self.is_plain and isinstance(returned, float | int):
+        if self.is_plain and isinstance(returned, NUMBERS):
             return self.sign * float(returned), 0.0, None
         value, violation, parts = self.read(returned, limits, None)
         return self.sign * value, violation, parts

@@ -81,6 +81,8 @@ class Calls:
             self.replayed_seconds += self.waits.pop(call, 0.0)
             outcome = self.known.pop(call)
         self.durations.append(outcome.seconds)
+        if not self.are_sent and self._seems_quick():  # its islands need not move, so there is no reason to wait
+            self.is_slow = False
         return outcome
 
     def deliver(self, call: Call, outcome: Outcome) -> None:
@@ -106,6 +108,9 @@ class Calls:
             if self.journal:
                 self.journal.keep(self.known)
 
+    def _seems_quick(self) -> bool:
+        return len(self.durations) == SAMPLES and max(self.durations) < SLOW_SECONDS
+
     @property
     def is_surely_slow(self) -> bool:
         return self.is_slow and sum(seconds > SLOW_SECONDS for seconds in self.durations) >= min(
@@ -117,7 +122,7 @@ class Calls:
 
         `seconds_each` is the search's own pace.
         """
-        if self.is_slow and len(self.durations) == SAMPLES and max(self.durations) < SLOW_SECONDS:
+        if self.is_slow and self._seems_quick():
             self.settle()
             self.is_slow = False
             return True

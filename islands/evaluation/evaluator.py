@@ -66,6 +66,7 @@ class Evaluator:
         self.batch, self.cached = problem.takes_batches, problem.is_cached
         self.calls, self.owner, self.last_known = calls, owner, calls.last_known(owner) if calls else -1
         self.count = self.failures = 0  # of its calls
+        self.is_simple = False  # whether a call needs only counting
         self.awaited: tuple[Call, Array] | None = None
         self.no_values = [math.nan] * len(problem.objectives)
         self.cache: dict[bytes, tuple[float, ...]] = {}
@@ -93,6 +94,17 @@ class Evaluator:
 
     def one(self, genes: Array) -> tuple[float, float, int]:
         """A candidate's energy and violation, and how many calls they took."""
+        if self.is_simple and not (
+            self.calls and self.calls.is_slow
+        ):  # the usual case of a cheap objective, kept short
+            try:
+                answer = self.call(genes)
+            except EvaluationFailedError as error:
+                return self._take(genes, error, 0.0)
+            if answer[2] is not None:
+                return self._take(genes, answer, 0.0)
+            self.count += 1
+            return answer[0], answer[1], 1
         if self.batch:
             scores, costs = self.many(rows := genes[None])
             genes[:] = rows[0]
@@ -103,13 +115,9 @@ class Evaluator:
             if self.collected is not None:
                 self.collected.append(Parts(values=np.array(known[2:])))
             return known[0], known[1], 0
-        if self.calling.logs or (self.calls and (self.calls.is_slow or self.count <= self.last_known)):
-            answer, seconds = self._outcome(genes)
-        else:
-            try:
-                answer, seconds = self.call(genes), 0.0
-            except EvaluationFailedError as error:
-                answer, seconds = error, 0.0
+        return self._take(genes, *self._outcome(genes), key if self.cached else None)
+
+    def _take(self, genes: Array, answer: Any, seconds: float, key: bytes | None = None) -> tuple[float, float, int]:
         self.count += 1
         energy, violation, parts = answer if type(answer) is tuple else self._failed(genes, answer, seconds)
         if parts is not None or self.layout != NO_PARTS:
@@ -118,8 +126,10 @@ class Evaluator:
             self._enter(genes, energy, violation, parts, seconds)
         if self.collected is not None:
             self.collected.append(parts)
-        if self.cached:
+        if key:
             self._remember(key, (energy, violation, *(parts.values.tolist() if parts else self.no_values)))
+        keeps_more = self.cached or self.calling.logs or self.may_wait or self.problem.objectives
+        self.is_simple = self.layout == NO_PARTS and self.count > self.last_known and not keeps_more
         return energy, violation, 1
 
     def many(self, rows: Array) -> tuple[Array, Array]:
@@ -235,6 +245,7 @@ class Evaluator:
         }
 
     def restore(self, state: State) -> None:
+        self.is_simple = False
         self.failures, self.causes, self.count = state["failures"], combined([state["causes"]]), state["calls"]
         self.cache = dict(zip(map(bytes, state["keys"]), map(tuple, state["scores"].tolist()), strict=True))
         self.layout, self.is_constrained, self.has_equalities = state["layout"]

@@ -24,7 +24,8 @@ def _ask_python(x: Array, extras: tuple[Array, Array, int]) -> tuple[float, floa
     question, answer, address = extras
     copy(x, question)
     call_python(address)
-    copy(question, x)  # the evaluator may answer for the candidate that it was asked about before
+    if answer[3]:  # the evaluator may have answered for the candidate that it was asked about before
+        copy(question, x)
     return answer[0], answer[1], int(answer[2])
 
 
@@ -55,7 +56,7 @@ class Scorer(Stateful):
         in_python = not problem.compiled or calling.isolated or calling.logs or calling.gives_parts or calls
         self.evaluator = Evaluator(problem, calling, calls, owner) if in_python else None
         if self.evaluator:
-            question, answer = np.zeros_like(ledger.best), np.zeros(3)
+            question, answer = np.zeros_like(ledger.best), np.array([0, 0, 0, self.evaluator.may_wait], float)
             self.answerer = self._answerer(self.evaluator.one, question, answer)
             self.measure = Measure(_ask_python, (question, answer, id(self.answerer)))
         else:

@@ -277,7 +277,10 @@ class Run:
     def _advance(self, search: Searching, plan: Plan) -> bool:
         """True when the search is over, and False when it should move to other workers."""
         timer = CheckpointTimer(plan.config.checkpoint.seconds)
-        seconds, saved_at = FIRST_SLICE_SECONDS if self.calls and self.calls.is_slow else SLICE_SECONDS, None
+        seconds, saved_at = (
+            FIRST_SLICE_SECONDS if self.calls and self.calls.are_sent and self.calls.is_slow else SLICE_SECONDS,
+            None,
+        )
         while True:
             earlier = self.progress
             with self.interrupt.abandonable(), self.gate.shared():

@@ -143,7 +143,8 @@ class _Store:
             owner.py_func.__qualname__ = f"{owner.__name__}_{self.digest}"
         names = [_spelled_out(kind) for kind in sigutils.normalize_signature(sig)[0]]
         machine = (sys.version, numba.__version__, np.__version__, owner.targetctx.codegen().magic_tuple())
-        key = fingerprint((self.digest, tuple(names), machine, numba.config.BOUNDSCHECK))
+        # A file names the modules that it needs, so a release with another layout must not find it.
+        key = fingerprint((self.digest, tuple(names), machine, numba.config.BOUNDSCHECK, __name__))
         return cache_folder() / f"{owner.__name__}-{key}.kernel"
 
     def load_overload(self, sig: Any, context: Any) -> Any:

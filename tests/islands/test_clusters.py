@@ -151,7 +151,7 @@ def test_hosts_that_share_no_disk_with_a_real_mlflow_server(tmp_path, monkeypatc
 
 def test_a_run_waits_for_its_first_node():
     with faults.local_cluster(nodes=0) as cluster:
-        words = ["problem=onemax", "stop.epochs=2", "tracking=none", "pictures=false", "output=out"]
+        words = ["problem=maxcut", "stop.epochs=2", "tracking=none", "pictures=false", "output=out"]
         driver = spawn(*words, *cluster.words, env=cluster.environment)
         next(line for line in driver.stderr if "Waiting up to 900 s" in line)
         cluster.add_node()

@@ -34,7 +34,11 @@ def test_no_two_packages_import_each_other():
 
 def test_only_the_methods_know_their_names():
     named = re.compile(r"""(==|!=|\bin) \(?["'](ga|annealing|tempering|hybrid|cmaes|portfolio)["']""")
-    assert [module for module, text in SOURCES.items() if named.search(text) and "methods." not in module] == []
+    assert [
+        module
+        for module, text in SOURCES.items()
+        if named.search(text) and not module.startswith(("methods.", "record.migrations."))
+    ] == []
 
 
 def test_private_parts_of_libraries_are_gathered_and_listed():
