@@ -27,6 +27,7 @@ stop: # the first one met ends the run
   epochs: null
   target: null
   gap: null
+  ess: null
   patience: null
   tolerance: null
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.3.0"
 
 if TYPE_CHECKING:
-    from .api import load, optimize, resume, sweep
+    from .api import load, optimize, resume, sample, sweep
     from .driver.progress import Status
     from .operators.metropolis.moves import Move
     from .operators.runtime.errors import InputError, IslandsError, ObjectiveError
@@ -42,6 +42,7 @@ __all__ = [
     "objective",
     "optimize",
     "resume",
+    "sample",
     "sweep",
     "uniform",
 ]

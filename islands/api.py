@@ -50,6 +50,30 @@ def optimize(
     return _launch(*begin(objective, settings), progress, callback, started)
 
 
+def sample(
+    objective: Objective | str | None = None,
+    /,
+    log_prior: Callable[[Any], Any] | None = None,
+    *,
+    temperature: float | None = None,
+    **settings: Any,
+) -> Result:
+    """Draw from the posterior of a log-likelihood, which is an objective with sense="max".
+
+    The prior is uniform on the space's own scale, times exp(log_prior(x)) if that is given. Any other objective, or a
+    built-in problem, is sampled at a `temperature`. The other settings are those of `optimize`.
+
+        result = sample(log_likelihood, stop={"ess": 1000})
+        result.draws, result.posterior, result.log_evidence
+    """
+    own = settings.pop("algorithm", None) or {}
+    own = {"name": own} if isinstance(own, str) else own
+    if not isinstance(own, Mapping) or own.get("name", "sampling") != "sampling":
+        raise InputError("sample has one algorithm, sampling. Give only its keys, or call optimize.")
+    settings["algorithm"] = {"name": "sampling", "temperature": temperature, **own}
+    return optimize(objective, log_prior=log_prior, **settings)
+
+
 def resume(
     folder: str | os.PathLike[str],
     objective: Objective | None = None,
@@ -149,14 +173,14 @@ def _split(objective: Any, settings: Mapping[str, Any], user_objects: UserObject
     tree: Tree = {}
     groups, source = {}, user_objects.register(objective) if is_own else None
     for key, value in settings.items():
-        key = "problem.params" if key == "params" else key
+        key = f"problem.{key}" if key in ("params", "log_prior") else key
         if isinstance(value, str) and composer.options(key):
             groups[key] = value
         elif key == "algorithm" and isinstance(value, type):
             assign(tree, "algorithm.name", user_objects.register(value))
         elif key == "start" and value is not None:
             tree[key] = as_setting(value, objective.space if is_own else None)
-        elif value is not None or ("." in key and key != "problem.params"):
+        elif value is not None or ("." in key and key not in ("problem.params", "problem.log_prior")):
             assign(tree, key.replace("/", "."), user_objects.register(value, key))
     if objective is not None:
         name, section = "custom" if is_own else objective, tree.get("problem")

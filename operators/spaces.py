@@ -373,3 +373,10 @@ def named_values(value: Any, name: str = "x") -> dict[str, Any]:
     if isinstance(value, np.ndarray):
         return {f"{name}[{index}]": item for index, item in enumerate(value.tolist())}
     return {name: value}
+
+
+def named_columns(values: Any, name: str = "x") -> dict[str, Array]:
+    """The same for a decoded batch."""
+    if isinstance(values, dict):
+        return {key: item for own, part in values.items() for key, item in named_columns(part, own).items()}
+    return {f"{name}[{index}]": column for index, column in enumerate(values.T)} if values.ndim > 1 else {name: values}

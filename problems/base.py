@@ -72,6 +72,8 @@ class Problem:
     takes_batches = False  # whether its Python objective does
     is_cached = False  # whether its Python objective's values are remembered
     has_residuals = False  # whether its value is a sum of squares, whose terms it gives
+    has_equalities = False  # as far as is known before any call
+    log_prior: Function | None = None  # which its value includes
     is_black_box = False  # whether it has no operators of its own that a general method would miss
     equality_tolerance = 1e-4
     constrained = False  # as far as is known before any call

@@ -46,6 +46,7 @@ class Tuning(Generic[P]):
 
     algorithm = "ga"  # the default
     chains = 2  # for annealing
+    usual_ess = 400  # the effective sample size at which a sampler with no budget stops
 
     def __init__(self, problem: P) -> None:
         self.problem, self.size = problem, problem.space.size
@@ -74,6 +75,16 @@ class Tuning(Generic[P]):
 
     def moves(self) -> str | list[str] | None:
         """Those that suit it better than its space's."""
+        return None
+
+    def reversible_moves(self) -> list[str]:
+        """Moves that keep a distribution, for sampling."""
+        if self.problem.space.kind == "binary":
+            return ["flip", "flip", "trade"] if self.problem.own_code or self.problem.repair else ["flip"]
+        return ["inversion", "swap", "insertion"]
+
+    def temperature(self) -> float | None:
+        """At which to sample it, if its energy is a negative log density."""
         return None
 
     def rungs(self) -> int:

@@ -90,6 +90,7 @@ class Stop(Section):
     epochs: Count | None = None
     target: float | None = None
     gap: Annotated[float, Field(ge=0)] | None = None
+    ess: Count | None = None
     patience: Count | None = None
     tolerance: Annotated[float, Field(ge=0)] | None = None
 

@@ -49,7 +49,8 @@ class Exchange(Stateful):
             for own, spec in zip(reports, self.plan.specs, strict=False)
             if spec.group.method.restarts_jointly
         )
-        situation = Situation(epoch, self.penalty, self.plan.config.stop.has_budget, converged, is_stuck)
+        stop = self.plan.config.stop
+        situation = Situation(epoch, self.penalty, stop.has_budget, converged, is_stuck, self.plan.horizon, stop)
         self._update_penalty(reports)
         starts = [EpochStart(epoch + 1, self.penalty, immigrants, leaving) for immigrants in arrivals]
         for coordinator, members in zip(self.coordinators, self.members, strict=True):
@@ -58,7 +59,8 @@ class Exchange(Stateful):
 
     def _update_penalty(self, reports: Sequence[Report]) -> None:
         self.constrained |= any(report.constrained for report in reports)
-        if (self.plan.problem.constrained or self.constrained) and not self.plan.config.problem.penalty:
+        is_fixed = self.plan.config.problem.penalty or self.plan.samples
+        if (self.plan.problem.constrained or self.constrained) and not is_fixed:
             first = 0.0 if self.penalty else first_penalty(reports, len(self.populations) == len(reports))
             self.penalty = first or next_penalty(self.penalty, reports)
 

@@ -39,6 +39,7 @@ class Epochs(Round):
         super().__init__()
         self.islands, self.rules, self.epoch = plan.islands, rules, 0
         self.exchange, self.metrics = Exchange(plan), Metrics(plan)
+        rules.coordinators = self.exchange.coordinators
         self.starts = dict(enumerate(self.exchange.first_starts()))
 
     def limits(self, counts: Sequence[int], before: int) -> list[int]:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import ClassVar
 
+from ..methods.base import Coordinator
 from ..methods.messages import Report, Solution
 from ..operators.runtime.state import Stateful
 from ..planning.plan import Plan
@@ -33,7 +34,9 @@ class StopRules(Stateful):
         self.stop, self.problem = plan.config.stop, plan.problem
         self.share, self.islands, self.reserves = search_share(plan.config), plan.islands, not plan.is_pilot
         sign, optimum = plan.problem.sign, plan.config.problem.optimum
-        self.targets = {"converged": self.problem.floor}
+        self.targets = {"converged": -math.inf if plan.samples else self.problem.floor}
+        self.samples = plan.samples
+        self.coordinators: Sequence[Coordinator] = ()  # which may have reasons of their own
         if self.stop.gap is not None and isinstance(optimum, float):
             self.targets["gap"] = sign * optimum + self.stop.gap * (abs(optimum) or 1.0) + self.problem.tie_break
         if self.stop.target is not None:
@@ -105,6 +108,8 @@ class StopRules(Stateful):
             "epochs": epoch >= (stop.epochs or math.inf),
             "patience": epoch - self.marked_epoch >= (stop.patience or math.inf),
             "seconds": seconds >= self.seconds(False, evaluations),
-            "converged": self.exhausted or (self.settled and not stop.has_budget and not stop.patience),
+            "converged": (self.exhausted and not self.samples)
+            or (self.settled and not stop.has_budget and not stop.patience),
         }
-        return self.reached(best) or next((name for name, is_met in met.items() if is_met), None)
+        own = (coordinator.reason_to_stop(stop) for coordinator in self.coordinators)
+        return next(filter(None, [self.reached(best), *(name for name, is_met in met.items() if is_met), *own]), None)

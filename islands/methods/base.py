@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, NamedTuple, 
 
 from pydantic import Field
 
-from ..config.schema import Count, Islands, NoEffectError, Part, Section
+from ..config.schema import Config, Count, Islands, NoEffectError, Part, Section, Stop
 from ..config.tree import Tree, flatten
 from ..operators.runtime.compiling import Array
 from ..operators.runtime.errors import InputError
@@ -68,6 +68,8 @@ class Situation(NamedTuple):
     has_budget: bool
     populations_converged: bool  # all that restart jointly, in every group
     is_stuck: bool  # the islands have lately met only solutions that they already knew
+    horizon: int
+    stop: Stop
 
 
 class Coordinator(Stateful):
@@ -80,6 +82,9 @@ class Coordinator(Stateful):
         """Metrics of its own."""
         return {}
 
+    def reason_to_stop(self, stop: Stop) -> str | None:
+        return None
+
 
 class Method(Generic[S]):
     """One entry of the registry. It holds no state of a run."""
@@ -88,9 +93,15 @@ class Method(Generic[S]):
     takes_several_objectives = False
     restarts_jointly = False  # with all the other such populations
     has_population = True  # and so migrates by default, and ranks feasible solutions first
+    is_sampler = False  # and so goes on past an optimum
 
     def keys(self) -> list[str]:
         return list(self.Settings.model_fields)
+
+    def check_config(self, given: Config, problem: Problem) -> None:
+        """Refuse the settings outside `algorithm` that it cannot work with."""
+        if given.stop.ess:
+            raise NoEffectError("stop.ess", "without algorithm=sampling")
 
     def sized(self, given: S, problem: Problem) -> S:
         """With its number of islands, which all other defaults depend on."""

@@ -15,6 +15,7 @@ from .local.method import LocalMethod
 from .metropolis.method import Annealing, Tempering
 from .polish import Polish, Refiner
 from .portfolio import portfolio, routes
+from .sampling.method import Sampling
 from .surrogate import SurrogateMethod
 from .users import UsersMethod
 
@@ -25,6 +26,7 @@ METHODS: dict[str, Method] = {
     "cmaes": CmaesMethod(),
     "local": LocalMethod(),
     "surrogate": SurrogateMethod(),
+    "sampling": Sampling(),
 }
 
 

@@ -91,6 +91,10 @@ class Plan:
         """A compiled objective stays inside the compiled loops, unless the user asks for parallel calls."""
         return self.problem.own_code and (not self.problem.compiled or (self.parallel or 1) > 1)
 
+    @property
+    def samples(self) -> bool:
+        return self.groups[0].method.is_sampler
+
     @cached_property
     def groups(self) -> list[Group]:
         return groups_of(self.config, self.user_objects)

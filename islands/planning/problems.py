@@ -25,7 +25,12 @@ def load_problem(settings: ProblemSettings, user_objects: UserObjects) -> Proble
     if "source" in known:
         tolerance = checked("problem.equality_tolerance", given.get("equality_tolerance"), NonNegativeFloat | None)
         objective = _objective(given.get("source"), user_objects)
-        return build(objective, _parameters(given.get("params", {}), user_objects), tolerance)
+        return build(
+            objective,
+            _parameters(given.get("params", {}), user_objects),
+            tolerance,
+            _prior(given.get("log_prior"), user_objects),
+        )
     for key in given:
         if key in (entry.without_file if "path" in given else READER_KEYS):
             raise NoEffectError(f"problem.{key}", f"{'with' if 'path' in given else 'without'} problem.path")
@@ -63,6 +68,13 @@ def _objective(source: Any, user_objects: UserObjects) -> Objective:
         raise InputError("problem=custom needs problem.source=file.py:name.")
     if not isinstance(found := user_objects.get(source, "problem.source"), Objective):
         raise InputError(f"problem.source: {source} has no search space. Decorate it with @islands.objective(...).")
+    return found
+
+
+def _prior(source: Any, user_objects: UserObjects) -> Any:
+    found = user_objects.get(source, "problem.log_prior") if isinstance(source, str) else source
+    if found is not None and not callable(found):
+        raise InputError("problem.log_prior must be a function, or file.py:name.")
     return found
 
 

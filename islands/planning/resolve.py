@@ -29,6 +29,8 @@ def resolve(given: Config, catalogue: Catalogue, horizon: int | None = None) -> 
     problem = catalogue.problem
     _check_problem_settings(given, problem)
     name, groups = _sized_groups(given, catalogue, given.horizon or horizon or _rough_horizon(given, problem))
+    for group in groups:
+        group.method.check_config(given, problem)
     horizon = given.horizon or horizon or _horizon(given, groups, problem)
     horizons = island_horizons(groups, problem, horizon)
     drafts = [method.resolve(own, catalogue, part) for (method, own), part in zip(groups, horizons, strict=True)]
@@ -117,13 +119,15 @@ def _rough_horizon(given: Config, problem: Problem) -> int:
 
 
 def _horizon(given: Config, groups: list[Group], problem: Problem) -> int:
-    share = search_share(given)
+    share, usual = search_share(given), sum(method.usual_horizon(own, problem) for method, own in groups)
+    if given.stop.ess and given.stop.evaluations:  # which is then only a cap
+        return min(usual, given.stop.evaluations)
     if given.stop.evaluations:
         return math.ceil(given.stop.evaluations * share)
     if given.stop.seconds and not given.stop.epochs:
         speeds = [own.islands / method.evaluation_seconds(problem) for method, own in groups]
         return math.ceil(given.stop.seconds * share * sum(speeds))
-    return sum(method.usual_horizon(own, problem) for method, own in groups)
+    return usual
 
 
 def _set_epochs(drafts: list[Draft]) -> None:

@@ -13,12 +13,15 @@ RESULT_FORMAT = 1
 
 CONFIG, MANIFEST, RESULT, MIRROR = "config.yaml", "run.json", "result.json", "mlflow.json"
 HISTORY, EVALUATIONS = "history.csv", "evaluations.csv"
-FRONT = "front.csv"
+FRONT, DRAWS, POSTERIOR = "front.csv", "draws.csv", "posterior.csv"
+TRACE_PICTURE, CORNER_PICTURE = "trace.png", "corner.png"
 CALLS, WORK, SUMMARY = "calls.jsonl", "work", "summary.txt"
 CHECKPOINT, PREVIOUS_CHECKPOINT = "checkpoint.npz", "checkpoint.previous.npz"
 CONVERGENCE_PICTURE, SOLUTION_PICTURE = "convergence.png", "solution.png"
 SOLUTIONS = ("solution.tour", "solution.csv", "baselines.csv", "restored.png", FRONT)
-ARTIFACTS = (CONFIG, MANIFEST, RESULT, HISTORY, EVALUATIONS, CONVERGENCE_PICTURE, SOLUTION_PICTURE, *SOLUTIONS)
+SAMPLES = (DRAWS, POSTERIOR, TRACE_PICTURE, CORNER_PICTURE, "uncertainty.png")
+PICTURES = (CONVERGENCE_PICTURE, SOLUTION_PICTURE)
+ARTIFACTS = (CONFIG, MANIFEST, RESULT, HISTORY, EVALUATIONS, *PICTURES, *SOLUTIONS, *SAMPLES)
 SWEEP, MIRROR_LOCK = "sweep.json", ".mlflow.lock"
 
 

@@ -12,6 +12,7 @@ from ..driver.progress import Progress, Update, gap
 from ..driver.recount import Recount
 from ..evaluation.evaluator import Evaluation
 from ..evaluation.failures import commonest_first, listed
+from ..methods.sampling.posterior import Posterior
 from ..operators.runtime.state import State
 from ..operators.spaces import named_values
 from ..planning.plan import Plan
@@ -24,6 +25,7 @@ from .files import EVALUATIONS, HISTORY, MIRROR, RESULT, RESULT_FORMAT, SUMMARY,
 from .folder import Folder
 from .front_file import named_objectives, with_parts, write_front
 from .journal import Journal, read_history
+from .posterior_files import not_mixed, write_posterior
 from .result import Result
 from .summary import summary
 
@@ -96,6 +98,8 @@ class Recorder:
         if is_whole:
             details |= problem.output.run_baselines(self.path)
         notes = [*filter(None, [problem.reading]), *problem.notes, *listed(progress.causes), *_doubts(problem, recount)]
+        if plan.samples and details["sample"]["faults"]:
+            notes.insert(0, not_mixed(details["sample"]))
         if len(plan.groups) > 1 and progress.found_by and not problem.noisy:
             details["found_by"] = label(progress.found_by)
         if recount and problem.noisy:
@@ -136,12 +140,22 @@ class Recorder:
         )
         return result
 
+    def write_posterior(self, posterior: Posterior, with_pictures: bool) -> dict[str, Any]:
+        if with_pictures:
+            from .posterior_figures import draw_posterior
+
+            self._try_drawing(lambda: draw_posterior(self.path, posterior))
+        return write_posterior(self.path, posterior)
+
     def draw(self, plan: Plan, outcome: Outcome) -> None:
         from .figures import draw_pictures
 
+        self._try_drawing(lambda: draw_pictures(self.path, plan.problem, outcome))
+
+    def _try_drawing(self, draw: Callable[[], None]) -> None:
         try:
             with _DRAWING:
-                draw_pictures(self.path, plan.problem, outcome)
+                draw()
         except Exception as error:  # the result matters more
             self.event(f"The pictures could not be drawn: {error!r}")
 

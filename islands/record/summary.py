@@ -6,6 +6,7 @@ from ..planning.plan import Plan
 from ..problems.base import Problem
 from ..problems.files.text import counted
 from ..usercode.objects import label
+from .posterior_files import summary_rows
 from .result import Result
 
 BINDING = 1e-4
@@ -13,7 +14,7 @@ BINDING = 1e-4
 
 def summary(plan: Plan, result: Result) -> str:
     config, problem = plan.config, plan.problem
-    rows = _headline(problem, result)
+    rows = (summary_rows(result.details["sample"]) if plan.samples else []) + _headline(problem, result)
     if not result.feasible:
         rows.append(("infeasible", f"the constraints are broken by {result.violation:.6g}"))
     if result.gap is not None:

@@ -23,6 +23,7 @@ from ..evaluation.calls import Calls
 from ..interrupt import Interrupt
 from ..methods.base import CALLS_FOR_EACH_WORKER
 from ..methods.registry import REFINERS
+from ..methods.sampling.draws import Evidence
 from ..operators.runtime.clock import clock
 from ..operators.runtime.errors import InputError, IslandsError
 from ..operators.runtime.state import State
@@ -36,6 +37,7 @@ from ..record.recorder import Recorder
 from ..record.result import Result
 from .gate import Gate
 from .nested import nested_estimate
+from .posterior import normalised, posterior_in, prior_mass, with_mean_as_best
 from .trust import ChangedObjectiveError, require_same_objective, saved_progress, typical_value
 
 SLICE_SECONDS = QUICK_SECONDS = 0.25
@@ -68,6 +70,7 @@ class Run:
         self.is_trusted = True  # whether the objective is known to give what the snapshot says
         self.recount: Recount | None = None
         self.details: dict[str, Any] = {}
+        self.prior_mass: Evidence | None = None
         self.start_up = 0.0, 0.0  # the evaluations and seconds at the end of epoch 0
         self.losses, self.lost_at, self.guarded = 0, -1, False
 
@@ -113,12 +116,21 @@ class Run:
         result = None
         try:
             if self.progress.best.genes is not None:
+                if self.plan.samples:
+                    self._write_posterior(status == "finished")
                 result = self.recorder.write_result(self.plan, self.progress, self.started, self.recount, self.details)
         finally:
             if result or status != "finished":
                 seconds = self.folder.manifest.get("seconds", 0) + time.time() - self.started
                 self.folder.update(status=status, error=error, seconds=seconds, ended=time.time())
         return result
+
+    def _write_posterior(self, is_whole: bool) -> None:
+        posterior = posterior_in(self.plan, self.snapshot and self.snapshot["search"])
+        if self.plan.problem.log_prior:
+            posterior.evidence = normalised(posterior.evidence, self.prior_mass)
+        self.progress = with_mean_as_best(self.plan, self.progress, posterior)
+        self.details |= self.recorder.write_posterior(posterior, is_whole and self.plan.config.pictures is not False)
 
     def _search(self) -> None:
         self.backend.start(self.plan)
@@ -150,6 +162,8 @@ class Run:
             self.details = {
                 "nested": nested_estimate(self.plan, self.progress.evaluations, self.backend, self.interrupt)
             }
+        if self.progress.stopped_by and self.plan.samples and self.plan.problem.log_prior:
+            self.prior_mass = prior_mass(self.plan, self.interrupt)
 
     def _load_checkpoint(self) -> None:
         self.snapshot, damaged = read_checkpoint(self.folder.path)

@@ -34,6 +34,7 @@ RENAMED = {
 }
 MARKER = "time/epoch"  # logged last in its row, so a step that has it is whole
 MOST_PARTS = 100  # of each kind, as metrics; result.json has them all
+SAMPLE_FACTS = ("ess", "r_hat", "round_trips", "log_evidence", "log_evidence_error")
 BATCH = 1000
 DETAIL_ROWS = 8  # in each doubling, for the many curves of single islands and rungs
 
@@ -189,6 +190,12 @@ class Mirror:
             nested = result["details"].get("nested", {})
             values |= {"final/value": result["best"], "final/standard_error": result.get("standard_error")}
             values |= {"final/nested": nested.get("value"), "final/nested_error": nested.get("error")}
+        if state == "finished" and (sample := result["details"].get("sample")):
+            values |= {f"final/{key}": sample[key] for key in SAMPLE_FACTS} | {
+                "final/mixed": float(not sample["faults"])
+            }
+            for name, own in sample["variables"].items():
+                values |= {as_key(f"posterior/{name}/{key}"): own[key] for key in ("mean", "sd")}
         for kind in ("constraints", "equalities", "outputs") if state == "finished" else ():
             numbers = [pair for pair in flat_names(result.get(kind, {})).items() if isinstance(pair[1], int | float)]
             values |= {as_key(f"{kind}/{name}"): float(value) for name, value in numbers[:MOST_PARTS]}

@@ -2,9 +2,13 @@
 
 import math
 
+import numpy as np
+
 from ..ledger import with_penalty
 from ..runtime.compiling import Array, inline, kernel
 from .loop import accepts
+
+NOWHERE, FROM_HOT, FROM_COLD = range(3)  # the end of the ladder that a replica last touched
 
 
 @inline
@@ -32,3 +36,19 @@ def swap_chances(holders: Array, betas: Array, scores: Array, penalty: float, co
     for pair in range(len(chances)):
         cost = swap_cost(holders[pair], holders[pair + 1], betas, scores, penalty, cooling)
         chances[pair] = math.exp(-max(cost, 0.0))
+
+
+@kernel
+def count_round_trip(headings: Array, holders: Array) -> int:
+    """Note which replicas are at the ends of the ladder. 1 if the hottest has come back from the cold end."""
+    is_back = headings[holders[0]] == FROM_COLD
+    headings[holders[0]] = FROM_HOT
+    if headings[holders[-1]] == FROM_HOT and len(holders) > 1:
+        headings[holders[-1]] = FROM_COLD
+    return int(is_back)
+
+
+def evenly_spaced(places: Array, barriers: Array, count: int) -> Array:
+    """So many rungs with equal barriers between them (Syed, Bouchard-Côté, Deligiannidis and Doucet, 2022)."""
+    heights = np.append(0, np.cumsum(barriers + 0.02))  # a floor keeps rungs apart
+    return np.interp(np.linspace(0, heights[-1], count), heights, places)

@@ -113,7 +113,9 @@ def metropolis(
                 else:
                     change, step = propose(walker, *for_propose)
                 correction = log_ratio(walker, step, *for_ratio)
-                if in_full:
+                if correction == -math.inf:  # there is no way back, so it need not be scored
+                    taken = False
+                elif in_full:
                     if recount:
                         apply(walker, step, *for_apply)
                     keep_in_bounds(trial, bounds)

@@ -30,11 +30,15 @@ from .kernels import (
     unwrapping,
 )
 from .objective import Objective
+from .prior import with_prior
 from .score import Named, ScoreReader, bad_constraint
 
 
 class CustomTuning(Tuning["CustomProblem"]):
-    algorithm = "portfolio"
+    algorithm, usual_ess = "portfolio", 2000
+
+    def temperature(self) -> float | None:
+        return 1.0 if self.problem.sense == "max" else None
 
     def candidate_seconds(self) -> float:
         return super().candidate_seconds() if self.problem.compiled else 1e-5
@@ -56,8 +60,15 @@ class CustomProblem(Problem):
     true_is_broken = False  # whether a constraint may return a bool, as it could in some stored runs
 
     def __init__(
-        self, source: Objective, params: Mapping[str, Any] | None = None, equality_tolerance: float | None = None
+        self,
+        source: Objective,
+        params: Mapping[str, Any] | None = None,
+        equality_tolerance: float | None = None,
+        log_prior: Function | None = None,
     ) -> None:
+        if log_prior and source.sense != "max":
+            raise InputError("problem.log_prior is added to a log-likelihood, so the objective needs sense='max'.")
+        self.log_prior, self.has_equalities = log_prior, bool(source.equalities)
         self.source, self.space, self.noisy = source, source.space, source.noisy
         if isinstance(source.sense, str):
             self.sense = source.sense
@@ -71,7 +82,9 @@ class CustomProblem(Problem):
         if equality_tolerance is not None:
             self.equality_tolerance = equality_tolerance
         self.params = self._with_defaults(self.given)
-        needs_python = source.batch or source.equalities or source.residuals or source.workdir or self.objectives
+        needs_python = (
+            source.batch or source.equalities or source.residuals or source.workdir or self.objectives or log_prior
+        )
         is_all_numba = source.compiled and not any(isinstance(own, Bounded) for own in source.constraints)
         self.compiled = is_all_numba and not needs_python and decodes_in_kernels(self.space)
         self.is_cached = self.space.countable and not (
@@ -94,13 +107,14 @@ class CustomProblem(Problem):
 
     def identity(self) -> Any:
         source = self.source
-        usual = (
+        usual: tuple[Any, ...] = (
             self.functions,
             self.space.size,
             self.space.bounds,
             tuple(self.objectives.items()) or source.sense,
             tuple(self.given.items()),
         )
+        usual = (*usual, self.log_prior) if self.log_prior else usual
         return (*usual, len(source.equalities), source.residuals) if source.equalities or source.residuals else usual
 
     def resources(self) -> dict[str, Any]:
@@ -164,7 +178,8 @@ class CustomProblem(Problem):
 
         read = ScoreReader(source.residuals, self.equality_tolerance, self.true_is_broken, self.signs)
         gives_vector = source.residuals or bool(self.objectives)
-        return PythonObjective(value, limits if bound else None, read, source.batch, gives_vector, source.workdir)
+        own = PythonObjective(value, limits if bound else None, read, source.batch, gives_vector, source.workdir)
+        return with_prior(own, self.log_prior) if self.log_prior else own
 
     def _bound(self, function: Function) -> Function:
         if not self.source.compiled or isinstance(function, Bounded):

@@ -26,6 +26,10 @@ class SelectionOutput(Output["Selection"]):
     def _sizes(self) -> dict[str, Any]:
         return dict(zip(("rows", "predictors"), self.problem.design.predictors.shape, strict=True))
 
+    def variables(self, rows: Array, genes: Array) -> dict[str, Array]:
+        design = self.problem.design
+        return dict(zip(np.array(design.names)[~design.kept][genes].tolist(), rows.T, strict=True))
+
     def run_baselines(self, folder: Path) -> dict[str, Any]:
         if not self.problem.baselines:
             return {}

@@ -9,8 +9,9 @@ from ...operators.runtime.compiling import Array, kernel
 from ...operators.runtime.errors import InputError, suggestion
 from ...operators.runtime.numba_internals import Function
 from ...operators.runtime.parts import specialised
-from ...operators.spaces import Binary, Real
+from ...operators.spaces import Binary, Real, named_columns
 from ..base import Problem
+from ..output import Output
 from .fronts import FRONT_FUNCTIONS, FrontFunction
 from .landscapes import BIT_FUNCTIONS, LANDSCAPES
 from .tuning import FunctionTuning
@@ -35,10 +36,17 @@ def _coded(function: Function) -> Function:
     return energy
 
 
+class FunctionOutput(Output["StandardFunction"]):
+    def variables(self, rows: Array, genes: Array) -> dict[str, Array]:
+        if self.problem.bits and len(genes) == self.problem.space.size:
+            return named_columns(np.array([self.problem.solution(own) for own in rows]))
+        return super().variables(rows, genes)
+
+
 class StandardFunction(Problem):
     """`shift` is a seed that moves the optimum; `bits` codes each dimension in that many bits."""
 
-    tuning_class, is_black_box = FunctionTuning, True
+    tuning_class, output_class, is_black_box = FunctionTuning, FunctionOutput, True
 
     def __init__(
         self, name: str, dimensions: int, bits: int | None = None, coding: str | None = None, shift: int | None = None

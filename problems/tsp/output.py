@@ -3,7 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ...operators.runtime.compiling import Array
+from ...operators.spaces import named_columns
 from ..files.text import write_csv
 from ..output import Outcome, Output
 from .distances import tour_length
@@ -26,6 +29,17 @@ class TourOutput(Output["TravellingSalesman"]):
         comment = f"{'Tour' if self.problem.closed else 'Open path'} of length {length:.15g}"
         write_tour(folder / "solution.tour", self.problem.name, cities, comment)
         return {}
+
+    def variables(self, rows: Array, genes: Array) -> dict[str, Array]:
+        """The file's row, from 1, at each stop. A tour that is the same both ways is listed in one direction."""
+        tour = self.problem
+        if len(genes) < tour.space.size:
+            return {}
+        stops = np.array([tour.rows(own) for own in rows])
+        if tour.symmetric and not tour.ends:
+            rest = stops[:, int(tour.closed) :]
+            rest[:] = np.where(rest[:, :1] > rest[:, -1:], rest[:, ::-1], rest)
+        return named_columns(stops + 1, "stop")
 
     def draw(self, figure: "Figure", outcome: Outcome) -> None:
         draw_tour(figure.subplots(), self.problem.instance, self.problem.rows(outcome.genes), self.problem.closed)

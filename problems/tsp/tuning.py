@@ -73,6 +73,11 @@ class TourTuning(Tuning["TravellingSalesman"]):
             return None
         return ["near_two_opt", "near_or_opt"] if self.problem.symmetric else ["near_or_opt", "or_opt"]
 
+    def reversible_moves(self) -> list[str]:
+        if not self.problem.has_own_operators:
+            return super().reversible_moves()
+        return ["two_opt", "or_opt"] if self.problem.symmetric else ["or_opt"]
+
     def temperatures(self, fixed_ladder: bool) -> tuple[float, float]:
         """Multiples of the distance between neighbours."""
         tour = self.problem

@@ -22,6 +22,8 @@ SECTIONS = {
     "parallel": "suites:in_parallel",
     "fronts": "fronts:hypervolumes",
     "nsga": "fronts:throughput",
+    "sampling": "sampling:effective_samples",
+    "modes": "sampling:mode_weights",
     "busy": "busy:slow_calls",
     "array": "busy:large_array",
     "overhead": "objectives:overhead",

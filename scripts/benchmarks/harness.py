@@ -27,7 +27,7 @@ class Bench:
         result = islands.optimize(
             objective, **{"cluster": "inline", "tracking": "none", "pictures": False, "output": folder} | settings
         )
-        result.history, result.front  # noqa: B018  (read before the folder goes)
+        result.history, result.front, result.draws  # noqa: B018  (read before the folder goes)
         shutil.rmtree(folder)
         return result
 

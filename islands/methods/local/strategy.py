@@ -40,6 +40,7 @@ class LocalSearches(RestartedStrategy):
     def __init__(self, width: int, island: PopulationIsland) -> None:
         super().__init__(island)
         self.width = width
+        self.least_gain = 1e-3 * bool(island.problem.objectives)  # a front gains more from many rough points
         self.solver: PausedSolver | None = None
         self.job: dict[str, Any] = {}  # all that the search under way was started with
         self.part_counts, self.scores = [0, 0, 0], np.zeros((0, 0))  # the parts of the batch that is out
@@ -101,8 +102,7 @@ class LocalSearches(RestartedStrategy):
             task = Task(
                 score, self.box, starts[first], scores[first], rng, known, self.part_counts, tolerance, self.width
             )
-            if self.island.problem.objectives:  # many rough points are worth more to a front than one exact one
-                task.least_gain = 1e-3
+            task.least_gain = self.least_gain
             with np.errstate(all="ignore"):  # infinite scores are expected
                 SEARCHES[job["kind"]](task)
 

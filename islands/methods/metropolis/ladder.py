@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ...operators.metropolis.exchange import swap_chances, swap_neighbours
+from ...operators.metropolis.exchange import NOWHERE, count_round_trip, evenly_spaced, swap_chances, swap_neighbours
 from ...operators.runtime.compiling import Array
 from ...problems.base import Problem
 from ..base import Situation
@@ -15,7 +15,6 @@ from .thermostat import Thermostat
 
 FIRST_ROUND = 16  # exchanges
 SHOWN_RUNGS = 32
-NOWHERE, FROM_HOT, FROM_COLD = range(3)
 
 
 class Ladder(Thermostat):
@@ -68,21 +67,15 @@ class Ladder(Thermostat):
         swap_chances(holders, betas, *state, self.chances)
         swap_neighbours(holders, self.rungs, betas, *state, self.exchanges % 2, self.rng)
         self.exchanges += 1
-        self.round_trips += int(self.headings[holders[0]] == FROM_COLD)
-        self.headings[holders[0]] = FROM_HOT
-        if self.headings[holders[-1]] == FROM_HOT and len(holders) > 1:
-            self.headings[holders[-1]] = FROM_COLD
+        self.round_trips += count_round_trip(self.headings, holders)
         if self.ladder.name == "adaptive" and self.settings.adapt:
             self._tune()
 
     def _tune(self) -> None:
-        """Space the rungs evenly in cumulative rejection (Syed, Bouchard-Côté, Deligiannidis and Doucet, 2022)."""
         self.rejections += 1 - self.chances
         self.tried += 1
         if self.tried == self.round:
-            barrier = np.append(0, np.cumsum(self.rejections / self.tried + 0.02))  # a floor keeps rungs apart
-            even = np.linspace(0, barrier[-1], len(barrier))
-            self.betas[:] = np.exp(np.interp(even, barrier, np.log(self.betas)))
+            self.betas[:] = np.exp(evenly_spaced(np.log(self.betas), self.rejections / self.tried, len(self.betas)))
             self.rejections[:], self.tried, self.round = 0, 0, 2 * self.round
 
     def levels(self) -> dict[str, float]:

@@ -1,0 +1,1 @@
+"""Sampling: independent ladders from the prior to the posterior."""
