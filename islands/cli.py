@@ -39,7 +39,7 @@ Optimise with CMA-ES, local searches, genetic algorithms, annealing and temperin
 """ + "".join(f"  islands {f'{name} {arguments}':<28}{purpose}\n" for name, (arguments, purpose, _) in ACTIONS.items())
 SETTINGS = """\
 settings:
-  problem=tsp|image|features|function|onemax|maxcut|custom   problem.path=FILE
+  problem=tsp|image|features|function|onemax|maxcut|qubo|custom   problem.path=FILE
   algorithm=portfolio|cmaes|local|surrogate|ga|annealing|tempering|hybrid
   islands=N  parallel=N|all  seed=N
   stop.seconds=  stop.evaluations=  stop.epochs=  stop.target=  stop.gap=

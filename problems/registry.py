@@ -24,6 +24,7 @@ PROBLEMS = {
     "features": Entry("features.loading:feature_selection", (*_TABLES, ".txt", "")),
     "function": Entry("functions.problem:standard_function"),
     "maxcut": Entry("maxcut.problem:MaxCut", (".txt", ""), ("nodes", "instance")),
+    "qubo": Entry("qubo.problem:Qubo", (".qubo", ".coo", ".mtx", ".sparse"), ("variables",)),
     "custom": Entry("custom.problem:CustomProblem"),
 }
 DEFAULT_PROBLEM = "tsp"

@@ -15,7 +15,8 @@ from ..problems.files.text import existing, fields, opened, starts_with_number
 from ..problems.registry import DEFAULT_PROBLEM, PROBLEMS
 from ..usercode.objects import UserObjects
 
-READER_KEYS = ("separator", "sheet", "distances", "columns", "counts")
+READER_KEYS = ("separator", "sheet", "distances", "columns", "counts", "format")
+FILE_KEYS = ("encoding", "separator", "decimal", "sheet", "header", "names", "counts", "format")
 
 
 def load_problem(settings: ProblemSettings, user_objects: UserObjects) -> Problem:
@@ -31,9 +32,13 @@ def load_problem(settings: ProblemSettings, user_objects: UserObjects) -> Proble
             tolerance,
             _prior(given.get("log_prior"), user_objects),
         )
+    source = next((key for key in ("data", "path") if key in given), None)
+    unused = {"data": ("path", *entry.without_file, *FILE_KEYS), "path": entry.without_file, None: READER_KEYS}
     for key in given:
-        if key in (entry.without_file if "path" in given else READER_KEYS):
-            raise NoEffectError(f"problem.{key}", f"{'with' if 'path' in given else 'without'} problem.path")
+        if key in unused[source]:
+            raise NoEffectError(f"problem.{key}", f"with problem.{source}" if source else "without problem.path")
+    if source == "data":
+        given["data"] = user_objects.find_data(user_objects.register(given["data"], "problem.data"))
     values = {
         key: checked(f"problem.{key}", user_objects.restored(value), known[key].annotation)
         for key, value in given.items()

@@ -17,6 +17,7 @@ from islands import __version__
 
 from ..operators.runtime.errors import InputError
 from ..planning.plan import Plan
+from ..problems.files.data import file_name_for
 from .files import (
     ARTIFACTS,
     CALLS,
@@ -57,6 +58,11 @@ class Folder:
 
     def start(self, plan: Plan, labels: Manifest) -> None:
         """`labels` are the run's name, its sweep, and the settings that the user chose."""
+        if isinstance(name := getattr(plan.given.problem, "data", None), str):  # a sweep's jobs share one copy
+            path = (self.path.parent if "sweep" in labels else self.path) / file_name_for(name)
+            with _TAKING:
+                if not path.exists():
+                    write_atomically(path, plan.user_objects.find_data(name).as_bytes())
         self.update(
             **{
                 "format": FORMAT,

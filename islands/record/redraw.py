@@ -15,7 +15,7 @@ def redraw(folder: Path) -> bool:
     if not (folder / RESULT).exists() or not (folder / HISTORY).exists():
         return False
     manifest, result = read_manifest(folder), read_json(folder / RESULT)
-    plan, changed = stored_plan(as_begun(stored_settings(folder), manifest) | {"start": str(folder)}, manifest)
+    plan, changed = stored_plan(folder, as_begun(stored_settings(folder), manifest) | {"start": str(folder)}, manifest)
     if changed:
         raise InputError(f"Cannot draw {folder}: {changed} has changed since it ran.")
     plan.prepare()

@@ -104,7 +104,7 @@ class Result:
 
         if "sample" not in self.details:
             return None
-        return pd.read_csv(self.folder / name, float_precision="round_trip", keep_default_na=False, na_values=[""])
+        return pd.read_csv(self.folder / name, keep_default_na=False, na_values=[""])
 
     def _repr_html_(self) -> str:
         """For a notebook: the summary and the pictures."""

@@ -81,7 +81,7 @@ def changed_plan(path: Path, manifest: Manifest, changes: Tree, user_objects: Us
         changes,
         as_begun(with_moved_files(manifest["given"], path), manifest),
     )
-    plan, key = stored_plan(tree, manifest, user_objects)
+    plan, key = stored_plan(path, tree, manifest, user_objects)
     if key:
         named = f"{key} ({flatten(tree)[key]})" if key in flatten(tree) else key
         raise InputError(f"Cannot resume: {named} has changed since the run began.{_hint(key, plan, manifest)}")

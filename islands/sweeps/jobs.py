@@ -34,6 +34,7 @@ class Planner:
     def objects(self) -> UserObjects:
         user_objects = UserObjects()
         user_objects.objects = dict(self.given.objects)
+        user_objects.data, user_objects.data_folders = self.given.data, self.given.data_folders
         return user_objects
 
     def _load(self, settings: str) -> tuple[Problem, UserObjects]:
@@ -50,7 +51,7 @@ class Planner:
 
     def plan(self, tree: Tree) -> Plan:
         problem, shared = self._problem(_problem_key(tree))
-        user_objects = UserObjects()
+        user_objects = self.objects()
         user_objects.objects, user_objects.modules = dict(shared.objects), shared.modules
         return make_plan(tree, user_objects, problem)
 

@@ -43,6 +43,7 @@ class Runner:
 
     def __init__(self, path: Path, config: Config, planner: Planner, display: Display, interrupt: Interrupt) -> None:
         self.path, self.config, self.planner, self.display, self.interrupt = path, config, planner, display, interrupt
+        planner.given.data_folders.append(path)
         self.dispatcher: Dispatcher | None = None
         self.values: dict[str, float] = {}  # by folder, for the jobs that are finished
         self.failures: dict[str, tuple[str, str]] = {}  # each one's name and cause

@@ -17,6 +17,7 @@ from ..config.environment import Secret, from_omegaconf
 from ..credentials import withhold
 from ..operators.runtime.errors import InputError, suggestion, users_traceback
 from ..operators.runtime.fingerprint import LIBRARY_FOLDERS
+from ..problems.files.data import PREFIX, Data, as_data, file_name_for
 from .local_imports import local_imports
 
 _LOADING: ContextVar[str | None] = ContextVar("loading", default=None)
@@ -31,15 +32,20 @@ class UserObjects:
     def __init__(self) -> None:
         self.objects: dict[str, Any] = {}
         self.modules: dict[str, ModuleType] = {}
+        self.data: dict[str, Data] = {}  # it does not travel, since the problem holds what it needs of it
+        self.data_folders: list[Path] = []  # where runs have saved such data
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"objects": self.objects, "modules": {}}
+        return {"objects": self.objects, "modules": {}, "data": {}, "data_folders": []}
 
     def register(self, value: Any, key: str = "") -> Any:
         """The value of a dotted key as plain data, with a name such as <cost> in the place of each object."""
         is_param = key.startswith("problem.params.")  # an objective's own arguments must reach it as they are
         if OmegaConf.is_config(value):
             value = from_omegaconf(value)
+        if key == "problem.data" and value is not None and not (isinstance(value, str) and value.startswith(PREFIX)):
+            data = as_data(value)
+            return self.data.setdefault(data.name, data).name
         if isinstance(value, Secret):
             withhold(value, "<secret>")
         if isinstance(value, np.generic) or (isinstance(value, PurePath) and not is_param):
@@ -57,6 +63,14 @@ class UserObjects:
             repeat += 1
             name = f"<{label}_{repeat}>"
         return name
+
+    def find_data(self, name: str) -> Data:
+        for path in (folder / file_name_for(name) for folder in self.data_folders):
+            if name not in self.data and path.is_file():
+                self.data[name] = Data.read(path)
+        if name not in self.data:
+            raise InputError(f"problem.data was passed in Python, and {file_name_for(name)} is gone. Pass it again.")
+        return self.data[name]
 
     def restored(self, value: Any) -> Any:
         if isinstance(value, Mapping):

@@ -17,7 +17,11 @@ def with_prior(likelihood: PythonObjective, log_prior: Function) -> PythonObject
 
     def value(x: Any) -> tuple[Any, Any]:
         prior = log_prior(copy.copy(x))
-        return prior, None if np.all(np.equal(prior, -math.inf)) else likelihood.value(x)
+        if (is_out := np.ravel(np.equal(prior, -math.inf))).all():
+            return prior, None
+        return prior, likelihood.value(
+            _rows(x, np.where(is_out, is_out.argmin(), np.arange(len(is_out)))) if is_out.any() else x
+        )
 
     def read(returned: tuple[Any, Any], limits: Any, rows: int | None) -> tuple[Any, Any, Parts | None]:
         prior: Any = np.asarray(returned[0])
@@ -30,3 +34,8 @@ def with_prior(likelihood: PythonObjective, log_prior: Function) -> PythonObject
         return np.where(prior == -math.inf, prior, own + prior) if rows else own + prior, violation, parts
 
     return likelihood._replace(value=value, read=read)
+
+
+def _rows(batch: Any, rows: Any) -> Any:
+    """In a batch, a row that the prior allows stands in for those that it rules out."""
+    return {name: _rows(own, rows) for name, own in batch.items()} if isinstance(batch, dict) else batch[rows]

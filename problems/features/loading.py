@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from annotated_types import Ge
-from pydantic import StrictBool
+from pydantic import InstanceOf, StrictBool
 
 from ...operators.runtime.errors import InputError
+from ..files.data import Data
 from ..files.options import Decimal, Encoding, Name, Names, Separator
 from ..files.tables import Dialect, Table, read_table
 from ..files.text import existing, instance_name
@@ -23,6 +24,7 @@ def _bundled_table() -> Table:
 
 def feature_selection(
     path: Path | None = None,
+    data: InstanceOf[Data] | None = None,
     target: str | int | None = None,
     drop: Names = None,
     keep: Names = None,
@@ -51,7 +53,7 @@ def feature_selection(
         None if target is None else str(target),
         Dialect(encoding, separator, decimal, sheet, header, names),
     )
-    table = read_table(existing(path), dialect, named) if path else _bundled_table()
+    table = data.table() if data else read_table(existing(path), dialect, named) if path else _bundled_table()
     design = design_from(table, named, drop or (), keep or (), categorical or (), index, groups, time)
     if design.kept.all():
         raise InputError(f"{table.path} leaves no predictor to choose. {table.reading} {' '.join(design.notes)}")
@@ -71,6 +73,6 @@ def feature_selection(
         problem = (
             SizeAgainstFit(design, max_features) if front else LeastSquaresSelection(design, criterion, max_features)
         )
-    problem.name, problem.reading = instance_name(table.path), table.reading
+    problem.name, problem.reading = "table" if data else instance_name(table.path), table.reading
     problem.baselines = problem.baselines if baselines is None else baselines
     return problem

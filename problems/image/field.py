@@ -1,4 +1,4 @@
-"""H(x|y) = α Σ min((x_s - x_t)², cap) + Σ (x_s - y_s)² / 2σ², and the moves on it."""
+"""H(x|y) = α Σ w_st min((x_s - x_t)², cap) + Σ (x_s - y_s)² / 2σ², and the moves on it."""
 
 import math
 from typing import NamedTuple
@@ -20,6 +20,7 @@ class Field(NamedTuple):
     alpha: float
     fidelity: float  # 1 / 2σ²
     cap: int
+    weights: Array  # [pixel, (right, lower)]: whole multiples of α for its links; empty if they are all 1
 
 
 def neighbour_links(height: int, width: int) -> Array:
@@ -38,6 +39,12 @@ def energy(x: Array, field: Field) -> float:
     roughness = misfit = 0
     for pixel in range(len(x)):
         misfit += (int64(x[pixel]) - field.observed[pixel]) ** 2
+    if len(field.weights):
+        for pixel in range(len(x)):
+            for side in (1, 3):
+                other, weight = _neighbour(x, pixel, side, field)
+                roughness += weight * _tension(int64(x[pixel]), other, field.cap)
+        return field.alpha * roughness + field.fidelity * misfit
     for pixel in range(len(x) - 1):
         roughness += _tension(int64(x[pixel]), x[pixel + 1], field.cap) * (field.links[pixel] >> 1 & 1)
     below_ = x[field.width :]
@@ -48,10 +55,13 @@ def energy(x: Array, field: Field) -> float:
 
 @inline
 def _neighbour(x: Array, pixel: int, side: int, field: Field) -> tuple[int, int]:
-    """A neighbour's level, and 1; past the border, any level and 0."""
+    """A neighbour's level, and the weight of the link to it; past the border, any level and 0."""
     present = int64(field.links[np.uint64(pixel)]) >> side & 1
     offset = (1 if side < 2 else field.width) * (2 * (side & 1) - 1)
-    return int64(x[np.uint64(pixel + present * offset)]), present
+    other = pixel + present * offset
+    if len(field.weights):
+        present *= field.weights[np.uint64(min(pixel, other)), side >> 1]
+    return int64(x[np.uint64(other)]), present
 
 
 @inline
@@ -73,6 +83,17 @@ def propose_shade(walker: Walker, field: Field) -> tuple[float, tuple[int, int]]
 
 
 @inline
+def propose_wander(walker: Walker, field: Field, temperature: float = 1.0) -> tuple[float, tuple[int, int]]:
+    """A symmetric step, of about the size that the pixel varies by when its neighbours are held."""
+    links = 0
+    for side in range(4):
+        links += _neighbour(walker.x, walker.site, side, field)[1]
+    reach = min(255, 1 + int(2.5 * math.sqrt(temperature / (field.alpha * links + field.fidelity))))
+    step = below(walker.rng, 2 * reach) - reach
+    return _priced(walker.x, walker.site, int64(walker.x[walker.site]) + step + (step >= 0), field)
+
+
+@inline
 def propose_settle(walker: Walker, field: Field) -> tuple[float, tuple[int, int]]:
     """The level that suits the observation and the neighbours; if there already, the next best."""
     x, pixel = walker.x, walker.site
@@ -84,7 +105,7 @@ def propose_settle(walker: Walker, field: Field) -> tuple[float, tuple[int, int]
     total = count = 0
     for side in range(4):
         other, present = _neighbour(x, pixel, side, field)
-        present &= (other - anchor) * (other - anchor) < field.cap
+        present *= (other - anchor) * (other - anchor) < field.cap
         total, count = total + present * other, count + present
     observed = field.observed[np.uint64(pixel)]
     mean = (field.alpha * total + field.fidelity * observed) / (field.alpha * count + field.fidelity)
@@ -108,4 +129,8 @@ def smooth(x: Array, rng: Array, field: Field) -> None:
             paint(walker, step)
 
 
-MOVES = {"settle": Move(propose_settle, paint), "shade": Move(propose_shade, paint)}
+MOVES = {
+    "settle": Move(propose_settle, paint),
+    "shade": Move(propose_shade, paint),
+    "wander": Move(propose_wander, paint),
+}

@@ -9,6 +9,7 @@ from PIL import Image, ImageOps
 from ...operators.runtime.compiling import Array
 from ...operators.runtime.errors import InputError
 from ...operators.spaces import MAX_GENES
+from ..files.data import Data
 
 
 def read_grey(path: Path, convert: bool) -> Array:
@@ -23,6 +24,25 @@ def read_grey(path: Path, convert: bool) -> Array:
     if not convert and (pixels[..., :3] != pixels[..., :1]).any():
         raise InputError(f"{path} is in colour. Set problem.grey=true to restore its grey version.")
     return np.array(Image.fromarray(pixels).convert("L"))
+
+
+def grey_in(data: Data, convert: bool) -> tuple[Array, tuple[str, ...]]:
+    """An array's levels, and a note on any change to them."""
+    levels = data.arrays.get("values", np.zeros(0))
+    if levels.ndim == 3 and levels.shape[2] == 3:
+        if not convert and (levels != levels[..., :1]).any():
+            raise InputError("problem.data is in colour. Set problem.grey=true to restore its grey version.")
+        levels = levels @ [0.299, 0.587, 0.114]
+    else:
+        levels = data.matrix()
+    if levels.size > MAX_GENES or not np.isfinite(levels).all():
+        raise InputError(f"problem.data must hold finite levels, and at most {MAX_GENES:,} of them.")
+    if levels.max() > 510 or levels.min() < -255 or (levels.max() < 3 and (abs(levels - levels.round()) > 1e-6).any()):
+        raise InputError(
+            f"problem.data runs from {levels.min():g} to {levels.max():g}. Scale it to levels of 0 to 255."
+        )
+    whole = levels.round().clip(0, 255).astype(np.uint8)
+    return whole, () if np.allclose(whole, levels) else ("Rounded problem.data to whole levels from 0 to 255.",)
 
 
 def _refuse_unsupported(image: Image.Image, path: Path) -> None:

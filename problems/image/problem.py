@@ -6,11 +6,14 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from annotated_types import Ge, Gt, Interval
+from pydantic import InstanceOf
 
+from ...operators.runtime.clock import Stopwatch
 from ...operators.runtime.compiling import Array
 from ...operators.runtime.errors import InputError
 from ...operators.spaces import Integer
 from ..base import Problem
+from ..files.data import Data
 from ..files.text import existing, instance_name
 from . import field, pictures
 from .output import RESTORED, ImageOutput
@@ -27,20 +30,26 @@ class ImageRestoration(Problem):
     def __init__(
         self,
         path: Path | None = None,
+        data: InstanceOf[Data] | None = None,
         alpha: Annotated[float, Ge(0)] | None = None,
         sigma: Annotated[float, Gt(0)] | None = None,
-        prior: Literal["quadratic", "truncated"] = "quadratic",
+        prior: Literal["adaptive", "quadratic", "truncated"] | None = None,
         edge: Annotated[float, Interval(ge=1, le=255)] | None = None,
         noise: Annotated[float, Gt(0)] | None = None,
         grey: bool = False,
         size: Annotated[int, Interval(ge=1, le=5000)] = 128,
         instance: Annotated[int, Ge(0)] = 0,
     ) -> None:
-        if edge and prior == "quadratic":
+        prior = prior or ("adaptive" if alpha is None else "quadratic")
+        self.chosen = {"prior": prior}
+        if edge and prior != "truncated":
             raise InputError("problem.edge has no effect without problem.prior=truncated.")
-        self.name = instance_name(path) if path else f"shapes{size}"
-        self.observed = pictures.read_grey(existing(path), grey) if path else pictures.shapes(size)
-        noise = noise if path else noise or 20.0
+        if data:
+            self.name, (self.observed, self.notes) = "picture", pictures.grey_in(data, grey)
+        elif path:
+            self.name, self.observed = instance_name(path), pictures.read_grey(existing(path), grey)
+        else:
+            self.name, self.observed, noise = f"shapes{size}", pictures.shapes(size), noise or 20.0
         self.clean = self.observed if noise else None
         if noise:
             noisy = self.observed + np.random.default_rng(instance).normal(0, noise, self.observed.shape)
@@ -51,16 +60,24 @@ class ImageRestoration(Problem):
         self.space.dtype = np.uint8
 
     def prepare(self) -> None:
-        alpha, cap = self.alpha, field.NO_CAP
-        if alpha is None:
+        alpha, cap, fidelity = self.alpha, field.NO_CAP, 1 / (2 * self.sigma**2)
+        weights, self.first_guess, self.link_unit = np.zeros((0, 2), np.uint16), self.observed, 1
+        if self.prior == "adaptive":
+            with Stopwatch.running():
+                from .adaptive import UNIT, adaptive_weights
+            alpha, self.link_unit = fidelity if alpha is None else alpha, UNIT
+            weights, smooth = adaptive_weights(self.observed, self.sigma, alpha / fidelity)
+            self.first_guess = smooth.round().clip(0, 255).astype(np.uint8)
+        elif alpha is None:
             alpha = pictures.estimate_alpha(self.observed, self.sigma)
             if self.prior == "truncated":  # edges are spared, so the rest can be smoothed harder
                 alpha *= 2.0
         if self.prior == "truncated":
             cap = min(round((self.edge or 1.8 * self.sigma) ** 2), field.NO_CAP - 1)
         links = field.neighbour_links(*self.observed.shape)
-        fidelity = 1 / (2 * self.sigma**2)
-        self.field = field.Field(self.observed.ravel(), links, self.observed.shape[1], float(alpha), fidelity, cap)
+        self.field = field.Field(
+            self.observed.ravel(), links, self.observed.shape[1], alpha / self.link_unit, fidelity, cap, weights
+        )
 
     def identity(self) -> Any:
         return self.observed
@@ -69,7 +86,7 @@ class ImageRestoration(Problem):
         return {"field": self.field}
 
     def construct(self, genes: Array, rng: Array) -> None:
-        genes[:] = self.observed.ravel()
+        genes[:] = self.first_guess.ravel()
 
     def parts(self, role: str) -> Mapping[str, Any]:
         return {"moves": field.MOVES, "local_search": {"smooth": field.smooth}}.get(role, {})  # type: ignore[return-value]

@@ -31,7 +31,13 @@ class ImageTuning(Tuning["ImageRestoration"]):
     def moves(self) -> str:
         return "settle"
 
+    def reversible_moves(self) -> list[str]:
+        return ["wander"]
+
+    def temperature(self) -> float:
+        return 1.0
+
     def temperatures(self, fixed_ladder: bool) -> tuple[float, float]:
         """Multiples of what one level costs a pixel at rest."""
-        stiffness = 4 * self.problem.field.alpha + self.problem.field.fidelity
+        stiffness = 4 * self.problem.field.alpha * self.problem.link_unit + self.problem.field.fidelity
         return 0.35 * stiffness, 0.02 * stiffness

@@ -2,12 +2,13 @@
 
 from array import array
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...operators.runtime.compiling import Array
 from ...operators.runtime.errors import InputError
+from ..files.data import Data, as_pairs
 from ..files.text import fields, numbers, opened, starts_with_number
 
 MAX_NODES, MAX_EDGES = 10**7, 5 * 10**7
@@ -19,6 +20,33 @@ class EdgeList(NamedTuple):
     edges: Array  # rows (i, j, weight), with nodes from 0
     first_node: int = 1  # in the file
     notes: tuple[str, ...] = ()
+    labels: list[Any] | None = None
+
+
+def edges_in(data: Data) -> EdgeList:
+    """An adjacency matrix, pairs, or an array of edges. A symmetric matrix lists each edge twice."""
+    from scipy.sparse import coo_array
+
+    if data.kind != "pairs" and (rows := data.matrix()).shape[1] in (2, 3) and not _is_adjacency(rows):
+        if (rows[:, :2] % 1).any() or rows[:, :2].min() < 0:
+            raise InputError("problem.data: each edge must be two nodes, numbered from 0, and perhaps a weight.")
+        weights = rows[:, 2] if rows.shape[1] == 3 else np.ones(len(rows))
+        data = as_pairs(rows[:, 0], rows[:, 1], weights, rows[:, :2].max() + 1)
+        edges, note = data.arrays["values"], "Read each row of problem.data as an edge."
+    else:
+        data = data.pairs()
+        edges, note = data.arrays["values"], "Read each entry of problem.data as an edge."
+        matrix = coo_array((edges[:, 2], edges[:, :2].T.astype(np.int64)), shape=(data.facts["size"],) * 2).tocsr()
+        if not (matrix != matrix.T).nnz:
+            edges, note = edges[edges[:, 0] < edges[:, 1]], "problem.data is symmetric, so each edge counts once."
+    if data.facts["size"] > MAX_NODES or len(edges) > MAX_EDGES:
+        raise InputError(f"problem.data: {_LIMITS}")
+    return EdgeList(data.facts["size"], edges, 0, (note,), data.labels)
+
+
+def _is_adjacency(rows: Array) -> bool:
+    is_square = rows.shape[0] == rows.shape[1] and not rows.diagonal().any()
+    return bool(is_square and ((rows == rows.T).all() or not np.tril(rows).any()))
 
 
 def read_edges(path: Path, encoding: str | None, counts: bool | None) -> EdgeList:

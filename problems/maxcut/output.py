@@ -1,5 +1,6 @@
 """A cut as a list of sides, and as a picture."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,13 +13,24 @@ from ..output import Outcome, Output
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from .problem import MaxCut  # noqa: F401
+    from .problem import GraphProblem  # noqa: F401
 
 
-class CutOutput(Output["MaxCut"]):
+class CutOutput(Output["GraphProblem"]):
+    columns = ("node", "side")
+
+    def _names(self) -> Sequence[Any]:
+        first = self.problem.first_node
+        return self.problem.labels or range(first, first + self.problem.space.size)
+
     def write(self, genes: Array, folder: Path) -> dict[str, Any]:
-        write_csv(folder / "solution.csv", [("node", "side"), *enumerate(genes.tolist(), self.problem.first_node)])
+        values = np.array(self.problem.states)[genes].tolist()
+        write_csv(folder / "solution.csv", [self.columns, *zip(self._names(), values, strict=True)])
         return {}
+
+    def variables(self, rows: Array, genes: Array) -> dict[str, Array]:
+        labels, columns = self.problem.labels, np.array(self.problem.states)[rows].T
+        return {str(labels[gene]) if labels else f"x[{gene}]": own for gene, own in zip(genes, columns, strict=True)}
 
     def draw(self, figure: "Figure", outcome: Outcome) -> None:
         """The adjacency matrix with the nodes sorted by side: cut edges fill the two off-diagonal blocks."""

@@ -7,17 +7,17 @@ import numpy as np
 from ..tuning import Operator, Recipe, Tuning
 
 if TYPE_CHECKING:
-    from .problem import MaxCut  # noqa: F401
+    from .problem import GraphProblem  # noqa: F401
 
 
-class CutTuning(Tuning["MaxCut"]):
+class CutTuning(Tuning["GraphProblem"]):
     algorithm = "annealing"
 
     def candidate_seconds(self) -> float:
         return 1e-6 + 1.5e-8 * len(self.problem.edges)
 
     def step_seconds(self) -> float:
-        return 7e-9
+        return 7e-9 + 2e-11 * len(self.problem.edges) / self.size * (len(self.problem.edges) > 30 * self.size)
 
     def usual_candidates(self) -> int:
         return 20000

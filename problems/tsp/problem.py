@@ -9,12 +9,14 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from annotated_types import Ge, Interval
+from pydantic import InstanceOf
 
 from ...operators.runtime.clock import Stopwatch
 from ...operators.runtime.compiling import Array
 from ...operators.runtime.errors import InputError, suggestion
 from ...operators.spaces import Permutation
 from ..base import Problem
+from ..files.data import Data
 from ..files.options import Decimal, Encoding, Name, Names, Separator
 from ..files.text import existing, instance_name
 from . import moves
@@ -81,6 +83,7 @@ class TravellingSalesman(Problem):
     def __init__(
         self,
         path: Path | None = None,
+        data: InstanceOf[Data] | None = None,
         closed: bool = True,
         first: Name = None,
         last: Name = None,
@@ -95,7 +98,12 @@ class TravellingSalesman(Problem):
         cities: Annotated[int, Interval(ge=1, le=MAX_CITIES)] = 200,
         instance: Annotated[int, Ge(0)] = 0,
     ) -> None:
-        if path:
+        if data:
+            from .from_data import cities_in  # pandas is slow to import
+
+            self.instance = cities_in(data, distances, columns)
+            self.name, self.notes = "tour", self.instance.notes
+        elif path:
             dialect = {"encoding": encoding, "separator": separator, "decimal": decimal, "sheet": sheet}
             self.instance = _read(existing(path), distances, columns, **dialect, header=header, names=names)
             self.name, self.notes = instance_name(path), self.instance.notes

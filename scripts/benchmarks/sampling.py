@@ -81,9 +81,8 @@ def effective_samples(bench, sizes=(4, 8, 16), budget=100_000):
                 ]
                 theirs.append(max(min(diagnose(run[..., gene]).ess for gene in range(size)) for run in runs))
             label = f"{posterior.__name__}, {size} variables"
-            print(
-                f"  {label}: islands {1000 * np.median(ours) / budget:.1f}, emcee {1000 * np.median(theirs) / budget:.1f} for 1,000"
-            )
+            mine, peer = 1000 * np.median([ours, theirs], axis=1) / budget
+            print(f"  {label}: islands {mine:.1f}, emcee {peer:.1f} for 1,000 evaluations")
             figure(f"{label}, ratio", list(np.divide(ours, theirs)), "times", at_least=2)
 
 

@@ -112,6 +112,7 @@ def test_the_checks_catch_wrong_operators():
         ("external_program", "sags 10.0 mm"),
         ("ask_and_tell", "'ethanol'"),
         ("two_objectives", "weighs 13 kg"),
+        ("fit_and_sample", "mixed: True"),
         ("swarm", "[1.5 1.5 1.5 1.5 1.5 1.5 1.5 1.5 1.5 1.5]"),
     ],
 )

@@ -80,3 +80,19 @@ def test_the_edge_preserving_prior_beats_the_best_quadratic_one(run):
     }
     assert found["truncated"].details["psnr"] > best_quadratic + 0.3
     assert found["quadratic"].details["psnr"] > best_quadratic - 0.1  # so alpha was chosen well
+
+
+def test_the_adaptive_energy_is_the_weighted_formula(run):
+    y = np.random.default_rng(0).integers(256, size=(5, 7), dtype=np.uint8)
+    problem = ImageRestoration(saved(y), sigma=60)
+    for move in problem.parts("moves").values():
+        islands.check_move(problem, move)
+    result = run("image", problem={"path": "picture.png", "sigma": 60})
+    x, weights = np.array(Image.open(result.folder / result.solution), float), problem.field.weights.reshape(5, 7, 2)
+    roughness = (weights[:, :-1, 0] * np.diff(x) ** 2).sum() + (weights[:-1, :, 1] * np.diff(x, axis=0) ** 2).sum()
+    assert result.best == pytest.approx(problem.field.alpha * roughness + ((x - y) ** 2).sum() / 7200)
+
+
+@needs_data
+def test_the_default_prior_beats_total_variation(run):
+    assert run("image", problem={"path": CAMERA, "noise": 20}, stop={"evaluations": 10**7}).details["psnr"] > 28.6

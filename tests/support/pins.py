@@ -34,7 +34,7 @@ PROBLEMS = {
     "trap": ("function", {"name": "trap", "dimensions": 60}, 3000),
     "features": ("features", {}, 120),
     "maxcut": ("maxcut", {"nodes": 150}, 2500),
-    "image": ("image", {"size": 8}, 500),
+    "image": ("image", {"size": 8, "prior": "quadratic"}, 500),
     "valley": (valley, {}, 700),
     "ties": (ties, {}, 500),
 }

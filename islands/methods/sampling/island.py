@@ -21,10 +21,12 @@ from ...operators.runtime.streams import below
 from ...operators.spaces import Space
 from ...problems.base import Problem
 from ..island import CALL_SECONDS, IslandContext
-from ..messages import EpochStart, Report
+from ..messages import EpochStart, Report, Solution
 from ..metropolis.stepper import Stepper, new_chains
+from ..numerics import UnitBox
 from ..population import PopulationIsland, Strategy
 from .peaks import PeakSearches
+from .reference import Component, whole_box
 from .settings import Observations, Rungs, SamplingSettings, Visits
 
 FIRST_DRAWS = 16  # from the prior, which show the scale of the energy
@@ -49,6 +51,14 @@ def kept_genes(problem: Problem) -> Array:
 def steps_per_turn(problem: Problem) -> int:
     """Swaps cost no evaluation, so a dear objective has one after each step."""
     return 1 if problem.own_code or is_guided(problem) else problem.space.size | 1  # odd, or flips would keep a parity
+
+
+def _with_fixed_genes(shape: Component, space: Space) -> Component:
+    """The local searches leave out the genes that have one value, which to the chains are uniform in their cells."""
+    free, (whole,) = UnitBox(space).free, whole_box(space.size)
+    whole.mean[free], whole.factor[np.ix_(free, free)] = shape.mean, shape.factor
+    log_mass = np.log(whole.factor.diagonal()).sum() - shape.lowest
+    return shape._replace(mean=whole.mean, factor=whole.factor, log_mass=log_mass)
 
 
 @kernel
@@ -237,12 +247,14 @@ class Sampler(PopulationIsland):
                 memories[:, sizes] = np.linspace(-1, -6, len(sources))[:, None]
 
     def _start_at_peaks(self) -> None:
-        self.began, found, count = self.work, self.strategy, math.ceil(len(self.chains.states) / 2)
-        if isinstance(found, PeakSearches) and found.peaks:
-            for row, peak in zip(range(-1, -count - 1, -1), itertools.cycle(found.distinct(count)), strict=False):
-                self.chains.states[row], self.chains.scores[row] = found.peaks[peak], found.peak_scores[peak]
-            found.close()
+        self.began, rows = self.work, range(len(self.chains.states) - 1, len(self.chains.states) // 2 - 1, -1)
+        for row, ((genes, energy, _, _), _) in zip(rows, itertools.cycle(self._peaks()), strict=False):
+            self.chains.states[row], self.chains.scores[row] = genes, (energy, 0.0)
+        self.strategy.close()
         self.batch, self.scored = None, 0
+
+    def _peaks(self) -> list[tuple[Solution, Component]]:
+        return self.strategy.highest() if isinstance(self.strategy, PeakSearches) else []
 
     def _build(self, rungs: Rungs) -> None:
         problem, count = self.problem, len(rungs.betas)
@@ -271,7 +283,8 @@ class Sampler(PopulationIsland):
             scans = [energies]
         jumps = self.steppers[0].memories[:, guided.JUMPS :] if self.is_guided and self.rungs else np.zeros((count, 2))
         seen = self._visits(), np.array(scans).reshape(-1, count), np.array(self.seen["weights"]).reshape(-1, 2)
-        report.own = Observations(self.work, *seen, self.rejections.copy(), jumps.copy(), self.round_trips)
+        peaks = [] if self.rungs else [_with_fixed_genes(shape, self.space) for _, shape in self._peaks()]
+        report.own = Observations(self.work, *seen, self.rejections.copy(), jumps.copy(), self.round_trips, peaks)
         report.proposals, report.scores = self.steps, self.chains.scores[-1:].copy()
 
     def save(self) -> State:

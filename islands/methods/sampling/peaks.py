@@ -1,50 +1,100 @@
-"""Local searches from random points. They find the modes far sooner than chains do, and so give the chains starts."""
+"""Local searches from random points. They find modes far sooner than chains do, and measure each one's shape."""
 
 import math
-from typing import Any, ClassVar
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
 from ...operators.runtime.compiling import Array
+from ...operators.runtime.state import State
 from ..local.strategy import LocalSearches
-from ..numerics import in_order
-from ..population import Batch, PopulationIsland
+from ..messages import Solution
+from ..numerics import in_order, one_thread
+from ..population import PopulationIsland
+from .reference import MOST_COMPONENTS, MOST_FOR_QUADRATIC, Cloud, Component, points_for_quadratic, quadratic_fit
 
-APART = 0.02  # of the box, for two peaks to count as different
+RISE = 0.02  # of the energy along each gene, over the distance at which a peak's shape is measured
+
+
+class KnownPeakError(Exception):
+    pass
 
 
 class PeakSearches(LocalSearches):
-    stored: ClassVar = {**LocalSearches.stored, "peaks": "peaks", "peak_scores": "peak_scores"}
+    """Its components' energies are divided by the temperature."""
 
     def __init__(self, temperature: float, island: PopulationIsland) -> None:
         super().__init__(1, island)
-        self.least_gain = 0.05 * temperature
+        self.temperature, self.least_gain = temperature, 0.05 * temperature
         self.margin = (10 + 3 * self.box.size) * temperature  # a peak that is lower by more cannot be wide enough
-        self.peaks: list[Array] = []  # the best point of each search
-        self.peak_scores: list[list[float]] = []
+        self.peaks: list[Solution] = []
+        self.shapes: list[Component] = []
 
     def _next_job(self) -> dict[str, Any]:
         known, rng = self.known, self.generator
         is_warm = self.warmed and not self.restarts and known.genes is not None
-        start = self.box.points(known.genes)[None] if is_warm else rng.random((2, self.box.size))
-        self.peaks.append(self.box.genes(start)[0])
-        self.peak_scores.append([math.inf, 0.0])
+        tries = 1 if self.restarts % 8 > 4 or self.restarts > 16 else 3 * self.box.size  # the best suits a rough fit
+        start = self.box.points(known.genes)[None] if is_warm else rng.random((tries, self.box.size))
         record = [known.violation, known.energy + self.margin]
         return {"kind": next(iter(self.tallies)), "seed": int(rng.integers(2**62)), "record": record, "start": start}
 
-    def tell(self, batch: Batch) -> None:
-        if self.solver and (best := in_order(np.vstack([self.peak_scores[-1:], batch.scores]))[0]):
-            self.peaks[-1], self.peak_scores[-1] = batch.genes[best - 1].copy(), batch.scores[best - 1].tolist()
-        super().tell(batch)
+    def _search(self, job: dict[str, Any], score: Callable[[Array], Array]) -> None:
+        best = [job["start"][0], np.array([math.inf, 0.0])]
 
-    def distinct(self, most: int) -> list[int]:
-        """The indices of the feasible peaks that may matter, highest first."""
-        chosen: list[int] = []
-        scores, points = np.array(self.peak_scores), self.box.points(np.array(self.peaks))
-        for index in in_order(scores).tolist():
-            energy, violation = scores[index]
-            if violation or not energy < scores[[*chosen, index][0], 0] + self.margin or len(chosen) == most:
-                break
-            if (abs(points[chosen] - points[index]).max(axis=1) > APART).all():
-                chosen.append(index)
-        return chosen
+        def watched(points: Array) -> Array:
+            scores = score(points)
+            if row := in_order(np.vstack([best[1], scores[:, :2]]))[0]:
+                best[:] = points[row - 1].copy(), scores[row - 1, :2]
+                if self._is_known(best[0], best[1][0] / self.temperature):
+                    raise KnownPeakError
+            return scores
+
+        with suppress(KnownPeakError):
+            super()._search(job, watched)
+            energy, violation = best[1].tolist()
+            if not violation and energy < job["record"][1] and len(self.peaks) < MOST_COMPONENTS:
+                shape = self._shape(best[0], energy, score, np.random.default_rng(job["seed"]))
+                self.peaks.append(Solution(self.box.genes(best[0][None])[0], energy, 0.0))
+                self.shapes.append(shape)
+
+    def _is_known(self, point: Array, energy: float) -> bool:
+        """Whether it is on top of a known peak, or has the energy that one predicts. That ends most searches early."""
+        rises = [(shape.distances(point[None])[0] / 2, energy - shape.lowest) for shape in self.shapes]
+        return any(abs(found - due) < 0.01 * due or (due < 1 and found > -1) for due, found in rises)
+
+    def _shape(self, top: Array, energy: float, score: Callable[[Array], Array], rng: np.random.Generator) -> Component:
+        """A quadratic through points around the top, or failing that each gene's own width."""
+        genes, least = len(top), np.where(self.box.is_whole, 1 / self.box.width, 1e-13)
+        steps, inwards = np.maximum(1e-4, least), np.where(top < 0.5, 1, -1)
+
+        def rises(points: Array) -> Array:
+            scores = score(points)
+            return np.where(scores[:, 1] > 0, math.inf, scores[:, 0] - energy) / self.temperature
+
+        for _ in range(3):
+            factors = np.sqrt(RISE / abs(rises(top + np.diag(inwards * steps))).clip(1e-4 * RISE, 1e6 * RISE))
+            steps = (steps * factors).clip(least, np.maximum(0.05, least))
+        widths, lowest = np.where(self.box.is_whole, least / 3, steps / math.sqrt(2 * RISE)), energy / self.temperature
+        rough = Component(1.0, top, np.diag(widths), np.log(widths).sum() - lowest, lowest)
+        if genes > MOST_FOR_QUADRATIC or self.box.has_whole:
+            return rough
+        points = (top + steps * rng.standard_normal((points_for_quadratic(genes) + genes, genes))).clip(0, 1)
+        cloud = Cloud(points, lowest + rises(points), np.ones(len(points)))
+        with one_thread():
+            return quadratic_fit(cloud := cloud.part(cloud.energies < math.inf), rough, cloud, 1.0)[0] or rough
+
+    def highest(self) -> list[tuple[Solution, Component]]:
+        """Those that may matter, highest first."""
+        found = sorted(zip(self.peaks, self.shapes, strict=True), key=lambda pair: pair[0].energy)
+        return [pair for pair in found if pair[0].energy < found[0][0].energy + self.margin]
+
+    def save(self) -> State:
+        peaks, shapes = [own.save() for own in self.peaks], [own._asdict() for own in self.shapes]
+        return super().save() | {"peaks": peaks, "shapes": shapes}
+
+    def restore(self, state: State) -> None:
+        self.peaks = list(map(Solution.restored, state["peaks"]))  # first, since the replay of a search reads them
+        self.shapes = [Component(**own) for own in state["shapes"]]
+        super().restore(state)

@@ -81,16 +81,30 @@ def fit(own: Cloud, everything: Cloud, beta: float) -> list[Component]:
     total, waiting, found = own.counts.sum(), [(own, own.moments())], list[Component]()
     while waiting:
         cloud, moments = waiting.pop(0)
-        quadratic, error = _quadratic(cloud, moments, everything, beta)
+        quadratic, error = quadratic_fit(cloud, moments, everything, beta)
         moments = cloud.moments(moments.share, quadratic) if quadratic else moments
         has_room = len(found) + len(waiting) + 2 <= MOST_COMPONENTS
         if quadratic and error < EXACT_RESIDUAL:
             found.append(quadratic)
         elif has_room and (side := _split(cloud, moments)) is not None:
-            waiting += [(half, half.moments(half.counts.sum() / total, moments)) for half in map(cloud.part, (side, ~side))]
+            waiting += [
+                (half, half.moments(half.counts.sum() / total, moments)) for half in map(cloud.part, (side, ~side))
+            ]
         else:
             found += [*_by_spread(cloud, moments), *filter(None, [quadratic])]
-    return _with_fitted_shares([*found, own.moments(0.1)], own) if len(found) > 1 else found
+    if len(found) == 1:
+        return found
+    found = _with_fitted_shares([*found, own.moments(0.1)], own)
+    return [*_for_thin_places(found, own, beta), *found]
+
+
+def _for_thin_places(parts: list[Component], cloud: Cloud, beta: float) -> list[Component]:
+    """Components for the points whose density the mixture underrates most, since chains stick there."""
+    logs = np.array([part.log_density(cloud.points) for part in parts])
+    excess = -beta * cloud.energies - np.logaddexp.reduce(logs)
+    is_thin, nearest = excess > max(np.median(excess) + 1, np.quantile(excess, 0.85)), logs.argmax(axis=0)
+    groups = [(cloud.part(is_thin & (nearest == at)), part) for at, part in enumerate(parts)]
+    return [own.moments(0.3 * len(own.points) / is_thin.sum(), part) for own, part in groups if len(own.points) >= 10]
 
 
 def _by_spread(cloud: Cloud, moments: Component) -> list[Component]:
@@ -115,11 +129,15 @@ def _with_fitted_shares(parts: list[Component], cloud: Cloud) -> list[Component]
     return [part._replace(share=share + 0.15 / len(parts)) for part, share in zip(parts, shares.tolist(), strict=True)]
 
 
-def _quadratic(cloud: Cloud, moments: Component, everything: Cloud, beta: float) -> tuple[Component | None, float]:
+def points_for_quadratic(genes: int) -> int:
+    return 3 * (genes + 1) * (genes + 2) // 4 + 10
+
+
+def quadratic_fit(cloud: Cloud, moments: Component, everything: Cloud, beta: float) -> tuple[Component | None, float]:
     """The Gaussian that a regression of the energy gives, and its error. It needs far fewer points than moments do."""
     genes = len(moments.mean)
     terms = (genes + 1) * (genes + 2) // 2
-    if genes > MOST_FOR_QUADRATIC or len(everything.points) < (needed := 3 * terms // 2 + 10):
+    if genes > MOST_FOR_QUADRATIC or len(everything.points) < (needed := points_for_quadratic(genes)):
         return None, math.inf
     if len(cloud.points) < needed:
         cloud = everything.part(np.argpartition(moments.distances(everything.points), needed - 1)[:needed])
@@ -182,14 +200,15 @@ def _predicts_better(cloud: Cloud, side: Array) -> bool:
     return bool(np.average(two - one.log_density(late.points), weights=late.counts) > 0.01)
 
 
-def with_hotter_modes(own: list[Component], hotter: list[Component]) -> list[Component]:
-    """Add the modes of a hotter rung that this one has not reached, unless they would weigh nothing here."""
-    least = max((part.log_mass for part in own if part.log_mass is not None), default=-math.inf) - 8
-    for part in sorted((part for part in hotter if part.log_mass is not None), key=lambda part: -(part.log_mass or 0)):
-        mean, reach = part.mean[None], 4 + 2 * len(part.mean)
-        is_known = any(other.log_mass is not None and other.distances(mean)[0] < reach for other in own)
-        if (part.log_mass or 0) > least and not is_known and len(own) < MOST_COMPONENTS:
-            own = [*own, part._replace(share=0.15 / len(own))]
+def with_modes(own: list[Component], modes: list[Component]) -> list[Component]:
+    """Add the known modes that a rung's chains have not reached, unless they would weigh nothing there."""
+    heaviest = max((part.log_mass for part in modes if part.log_mass is not None), default=0.0)
+    for part in sorted((part for part in modes if part.log_mass is not None), key=lambda part: -(part.log_mass or 0)):
+        mass, top = (part.log_mass or 0) - heaviest, part.mean[None]
+        part = part._replace(share=max(0.1, 0.5 * math.exp(mass)) / math.sqrt(max(1, len(own))))
+        covered = max((other.log_density(top)[0] for other in own), default=-math.inf)
+        if mass > -9 and covered < part.log_density(top)[0] - 1 - len(part.mean) / 4 and len(own) < 2 * MOST_COMPONENTS:
+            own = [part, *own]
     return own
 
 

@@ -8,6 +8,7 @@ from ...config.schema import Positive
 from ...operators.metropolis.reference_moves import References
 from ...operators.runtime.compiling import Array
 from ..base import GroupSettings
+from .reference import Component
 
 MOST_RUNGS = 128
 
@@ -48,3 +49,4 @@ class Observations(NamedTuple):
     rejections: Array  # of swaps, summed over the scans
     jumps: Array  # [rung, (tried, taken)]
     round_trips: int
+    peaks: list[Component]  # after the local searches

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import erfinv
@@ -15,7 +15,7 @@ from ...operators.runtime.state import Stateful
 from ...problems.base import Problem
 from ..numerics import generator_from, one_thread
 from .island import FIRST_DRAWS, is_guided
-from .reference import Cloud, Component, fit, packed, whole_box, with_hotter_modes, with_wider_tails
+from .reference import Cloud, Component, fit, packed, whole_box, with_modes, with_wider_tails
 from .settings import MOST_RUNGS, Observations, Rungs, SamplingSettings
 
 BARRIER_PER_RUNG = 0.7  # a little over half of the swaps are then rejected
@@ -28,7 +28,7 @@ class WarmUp(Stateful):
 
     stored: ClassVar = {
         name: name
-        for name in ("betas", "offset", "rejections", "scans", "jumps", "genes", "energies", "visited")
+        for name in ("betas", "offset", "rejections", "scans", "jumps", "genes", "energies", "visited", "peaks")
     }
 
     def __init__(self, settings: SamplingSettings, problem: Problem, rng: Array) -> None:
@@ -37,6 +37,7 @@ class WarmUp(Stateful):
         self.rejections, self.scans, self.jumps = np.zeros(0), 0, np.zeros((1, 2))
         self.genes = np.zeros((0, self.space.size * self.is_guided))
         self.energies, self.visited = np.zeros(0), np.zeros(0)  # with the β of each visit
+        self.peaks: list[dict[str, Any]] = []  # the components that the local searches found
 
     @property
     def jump_rates(self) -> Array:
@@ -60,6 +61,7 @@ class WarmUp(Stateful):
 
     def first_rungs(self, seen: Sequence[Observations], affordable: int) -> Rungs:
         """The energies under the prior show how hot the ladder must begin."""
+        self.peaks = [peak._asdict() for own in seen for peak in own.peaks]
         energies = np.concatenate([own.scans.ravel() for own in seen])
         finite = energies[energies < math.inf]
         self.offset = 1 / max(1.0, float(np.ptp(np.quantile(finite, [0.1, 0.6]))) if len(finite) else 1.0)
@@ -103,6 +105,8 @@ class WarmUp(Stateful):
         has_mixtures = 0 < size <= MOST_CORRELATED
         mixtures, spreads = [whole_box(size) if has_mixtures else []] * count, np.full((count, size), 0.3)
         if len(self.genes) < 10:
+            for rung in range(count > 1, count) if self.peaks else ():
+                mixtures[rung] = with_modes(mixtures[rung], self._peaks_at(self.betas[rung]))
             return mixtures, spreads
         points, moving = self._points(), np.arange(count > 1, count)
         everything = self._cloud(points, np.arange(len(points)))
@@ -111,13 +115,18 @@ class WarmUp(Stateful):
         wider = hotter
         for rung, colder in zip(fitted, [*fitted[1:], count - 1], strict=True):
             cloud, beta = self._cloud(points, self._visits_near(rung)), self.betas[rung]
-            own = with_hotter_modes(fit(cloud, everything, beta), hotter) if has_mixtures else []
+            own = with_modes(fit(cloud, everything, beta), hotter + self._peaks_at(beta)) if has_mixtures else []
             hotter = [part.cooled(beta, self.betas[colder]) for part in own]
             own, wider = with_wider_tails(own, wider), own
             for other in moving[nearest == rung]:
                 mixtures[other] = [part.cooled(beta + self.offset, self.betas[other] + self.offset) for part in own]
                 spreads[other] = cloud.points.std(axis=0) + 1e-12
         return mixtures, spreads
+
+    def _peaks_at(self, beta: float) -> list[Component]:
+        """Those that are still narrow there."""
+        peaks = [Component(**own).cooled(1.0, beta) for own in self.peaks]
+        return [own for own in peaks if np.median(own.factor.diagonal()) < 0.3]
 
     def _points(self) -> Array:
         low, high, kinds = self.space.gene_bounds.T

@@ -19,6 +19,8 @@ BOOLEANS = "true_is_broken"  # a setting of 0.2.0, and the rule in 0.1.0
 
 def migrated(tree: Tree, version: str) -> Tree:
     problem = {key: value for key, value in tree["problem"].items() if key != BOOLEANS}
+    if version in (FIRST_RELEASE, SECOND_RELEASE) and problem["kind"] == "image":
+        problem = {"prior": "quadratic"} | problem
     if version == FIRST_RELEASE and problem["kind"] == "features" and problem.get("path"):
         problem = {"index": False, "names": "last"} | problem
     return tree | {"problem": problem}
@@ -37,8 +39,12 @@ def counts_true_as_broken(manifest: Manifest) -> bool:
     return bool(is_first or manifest.get("true_is_broken") or manifest["given"]["problem"].get(BOOLEANS))
 
 
-def stored_plan(tree: Tree, manifest: Manifest, user_objects: UserObjects | None = None) -> tuple[Plan, str | None]:
+def stored_plan(
+    folder: Path, tree: Tree, manifest: Manifest, user_objects: UserObjects | None = None
+) -> tuple[Plan, str | None]:
     """A stored run's plan, and the name of whatever has changed since it began."""
+    user_objects = user_objects or UserObjects()
+    user_objects.data_folders = [folder, folder.resolve().parent]
     outcome: tuple[Plan, str | None] | InputError | None = None
     for reading in _readings(tree, manifest["versions"]["islands"]):
         try:
