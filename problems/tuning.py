@@ -1,5 +1,6 @@
 """What a problem knows about searching it well. Methods take their defaults from this."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
@@ -86,6 +87,10 @@ class Tuning(Generic[P]):
     def temperature(self) -> float | None:
         """At which to sample it, if its energy is a negative log density."""
         return None
+
+    def long_cooling(self) -> float:
+        """The steps past which several shorter coolings find more than one long one."""
+        return math.inf
 
     def rungs(self) -> int:
         return 8 if self.problem.own_code else 4 if self.size > LONGEST_FIXED_LADDER else 16

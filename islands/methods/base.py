@@ -17,6 +17,7 @@ from .catalogue import Catalogue
 from .messages import EpochStart, Report
 
 EPOCH_SECONDS = 0.035
+LONG_EPOCH_SECONDS = 0.12  # for built-in problems, where a round of calls to the workers takes about 2 ms
 SHORT_EPOCH_SECONDS = 0.004  # under this, the end of an epoch costs a noticeable share of it
 MAX_ISLAND_BYTES = 2**32
 CALLS_FOR_EACH_WORKER = 2.5  # that are asked for and not yet told; with fewer, workers wait for the slowest call
@@ -136,11 +137,11 @@ class Method(Generic[S]):
     def coordinator(self, settings: S, problem: Problem, rng: Array) -> Coordinator:
         return Coordinator()
 
-    def epoch_seconds(self, problem: Problem, horizon: int, longest: float = EPOCH_SECONDS) -> float:
+    def epoch_seconds(self, problem: Problem, horizon: int, longest: float | None = None) -> float:
         """Long enough to hide a round of calls to the workers, but leaving a short run some points for its curve."""
         whole = horizon * self.evaluation_seconds(problem)
-        points = 100 if problem.own_code else min(25, max(12, whole / SHORT_EPOCH_SECONDS))
-        return min(longest, whole / points)
+        points = 100 if problem.own_code else min(16, max(12, whole / SHORT_EPOCH_SECONDS))
+        return min(longest or (EPOCH_SECONDS if problem.own_code else LONG_EPOCH_SECONDS), whole / points)
 
 
 def batch_for_parallel(settings: GroupSettings) -> int:

@@ -35,8 +35,10 @@ def constant(n: Array, length: float, hot: float, cold: float) -> Array:
 SCHEDULES: dict[str, Function] = {part.__name__: part for part in (geometric, logarithmic, linear, constant)}
 
 
-def cycle_at(position: int, horizon: int) -> tuple[int, int]:
-    """The start and length of the cycle that holds a position. The first is the horizon; each next is double."""
+def cycle_at(position: int, length: int, equal: int = 1) -> tuple[int, int]:
+    """The start and length of the cycle that holds a position. After `equal` of one length, they double."""
+    if position < (horizon := equal * length):
+        return position - position % length, length
     length = horizon << ((position // horizon + 1).bit_length() - 1)
     return length - horizon, length
 

@@ -65,7 +65,9 @@ class ImageRestoration(Problem):
         if self.prior == "adaptive":
             with Stopwatch.running():
                 from .adaptive import UNIT, adaptive_weights
-            alpha, self.link_unit = fidelity if alpha is None else alpha, UNIT
+            if alpha is None:  # a picture with little detail can be smoothed harder
+                alpha = fidelity * max(1.0, pictures.estimate_alpha(self.observed, self.sigma) / fidelity) ** 0.5
+            self.link_unit = UNIT
             weights, smooth = adaptive_weights(self.observed, self.sigma, alpha / fidelity)
             self.first_guess = smooth.round().clip(0, 255).astype(np.uint8)
         elif alpha is None:

@@ -38,4 +38,4 @@ class CutTuning(Tuning["GraphProblem"]):
     def temperatures(self, fixed_ladder: bool) -> tuple[float, float]:
         """A spin glass freezes near the typical field of a random state."""
         typical = float(np.sqrt(2 * (self.problem.edges[:, 2] ** 2).sum() / self.size)) or 1.0
-        return (0.4 * typical, 0.075 * typical) if fixed_ladder else (0.45 * typical, 0.06 * typical)
+        return (0.4 * typical, 0.075 * typical) if fixed_ladder else (0.37 * typical, 0.065 * typical)

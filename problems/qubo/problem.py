@@ -37,7 +37,7 @@ class QuboTuning(CutTuning):
         if not len(joined := joined[joined > 1e-9 * joined.max()]):
             return super().temperatures(fixed_ladder)
         small, typical = np.quantile(joined, [0.03, 0.5]).tolist()
-        return 0.4 * typical, max(1e-4 * typical, min(0.05 * typical, 0.25 * small))
+        return 0.24 * typical, max(1e-4 * typical, min(0.028 * typical, 0.25 * small))
 
 
 class QuboOutput(CutOutput):

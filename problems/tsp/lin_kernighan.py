@@ -4,6 +4,7 @@ Seen from a chain's first city, every 2-opt move reverses a prefix of the tour. 
 list of prefix lengths, and the tour is not touched until the chain is known to gain.
 """
 
+from collections.abc import Callable
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -214,6 +215,16 @@ def _improve(x: Array, parent: Array, work: Workspace) -> None:
 
 
 @kernel
+def _improve_piece(x: Array, work: Workspace, first: int, end: int) -> None:
+    for city in range(first, end):
+        _wake(work, city)
+    locate(x, work.places)
+    work.queued[end:] = 1  # or the search would spread over the whole tour
+    _descend(x, work)
+    work.queued[end:] = 0
+
+
+@kernel
 def _double_bridge(x: Array, work: Workspace, rng: Array) -> float:
     """Cut four nearby edges, and put the stretches B C D between them in the order D C B. Returns the gain."""
     size, metric, cuts = len(x), work.metric, work.journal[-4:, 0]
@@ -288,7 +299,10 @@ class OrOpt(LinKernighan):
 
 
 class Kicks(LinKernighan):
-    """Chained Lin-Kernighan: kick, repair, and keep the result unless it is longer."""
+    """Chained Lin-Kernighan: kick, repair, and keep the result unless it is longer.
+
+    With `piece`, its first generations make the first local search, so many cities at a time, so that a run can pause.
+    """
 
     def __init__(
         self,
@@ -297,10 +311,16 @@ class Kicks(LinKernighan):
         near: Neighbours,
         symmetric: bool,
         rng: Array,
+        count_generations: Callable[[], int],
         kicks: Annotated[int, Ge(1)] = 100,
+        piece: Annotated[int, Ge(0)] = 0,
     ) -> None:
         super().__init__(generation, metric, near, symmetric)
-        self.rng, self.kicks = rng, kicks
+        self.rng, self.kicks, self.piece, self.count_generations = rng, kicks, piece, count_generations
 
     def change(self, row: int) -> None:
-        _kick(self.generation.children[row], self.work, self.rng, self.kicks)
+        tour, first = self.generation.children[row], self.piece * self.count_generations()
+        if self.piece and first < len(tour):
+            _improve_piece(tour, self.work, first, min(len(tour), first + self.piece))
+        else:
+            _kick(tour, self.work, self.rng, self.kicks)

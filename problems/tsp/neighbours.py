@@ -1,5 +1,6 @@
 """Candidate lists: the few cities that each city's edges are likely to reach."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ WIDTH = 10
 NEAREST = 5  # always listed; the rest go first to links between clusters
 FEW_CITIES = 300
 FEW_CITIES_IN_SPACE = 2000  # where no triangulation links the clusters
+MOST_TRIANGULATED = 100_000  # of more, a sample is enough to link the clusters
+LONGEST_SCAN, SHORT_SCAN = 6000, 100  # unvisited cities
 
 
 class Neighbours(NamedTuple):
@@ -87,21 +90,22 @@ def _from_points(points: Array) -> Array:
     from scipy.spatial import Delaunay, KDTree, QhullError
 
     size = len(points)
-    nearest = KDTree(points).query(points, WIDTH + 1)[1]
-    sources, targets = np.repeat(np.arange(size), WIDTH + 1), nearest.ravel()
-    priority = np.tile(np.where(np.arange(WIDTH + 1) <= NEAREST, 0, 2), size)
+    nearest, cities = KDTree(points).query(points, WIDTH + 1)[1], np.full((size, WIDTH), -1, np.int32)
+
+    def offer(columns: Array) -> None:
+        _take_first(np.arange(size).repeat(columns.shape[1]), columns.ravel(), cities)
+
+    offer(nearest[:, : NEAREST + 1])
     if points.shape[1] == 2:
-        try:
-            # The jitter gives coincident and collinear cities a triangulation too.
-            jitter = np.random.default_rng(0).normal(0, 1e-6 * np.ptp(points), points.shape)
-            starts, linked = Delaunay(points - points.mean(axis=0) + jitter).vertex_neighbor_vertices
-            sources = np.append(sources, np.repeat(np.arange(size), np.diff(starts)))
-            targets, priority = np.append(targets, linked), np.append(priority, np.ones(len(linked), int))
-        except QhullError:  # all the cities coincide
-            pass
-    order = np.lexsort((((points[sources] - points[targets]) ** 2).sum(axis=1), sources * 3 + priority))
-    cities = np.full((size, WIDTH), -1, np.int32)
-    _take_first(sources[order], targets[order], cities)
+        chosen = np.arange(0, size, 1 if size <= MOST_TRIANGULATED else 4 * size // MOST_TRIANGULATED)
+        # The jitter gives coincident and collinear cities a triangulation too.
+        jitter = np.random.default_rng(0).normal(0, 1e-6 * np.ptp(points), (len(chosen), 2))
+        with suppress(QhullError):  # all the cities coincide
+            starts, linked = Delaunay(points[chosen] - points.mean(axis=0) + jitter).vertex_neighbor_vertices
+            sources, targets = chosen.repeat(np.diff(starts)), chosen[linked]
+            order = np.lexsort((((points[sources] - points[targets]) ** 2).sum(axis=1), sources))
+            _take_first(sources[order], targets[order], cities)
+    offer(nearest[:, NEAREST + 1 :])
     return cities
 
 
@@ -149,8 +153,20 @@ def nearest_neighbour_tour(x: Array, rng: Array, metric: Metric, near: Neighbour
                     break
                 skip = False
         if chosen < 0:
-            shortest = np.inf
-            for other in x[visited + 1 :]:
-                length = distance(metric, city, other)
-                if length < shortest:
-                    chosen, shortest = other, length
+            chosen = _nearest_unvisited(x, places, visited, metric)
+
+
+@kernel
+def _nearest_unvisited(x: Array, places: Array, visited: int, metric: Metric) -> int:
+    """While very many are left, of those with numbers near this city's, which are near it in space too."""
+    city, chosen, shortest, is_long = x[visited], -1, np.inf, len(x) - visited > LONGEST_SCAN
+    seen = 0
+    for turn in range(1, 2 * len(x) if is_long else len(x) - visited):
+        other = city + (turn + 1) // 2 * (turn % 2 * 2 - 1) if is_long else x[visited + turn]
+        if 0 <= other < len(x) and places[other] > visited:
+            length, seen = distance(metric, city, other), seen + 1
+            if length < shortest:
+                chosen, shortest = other, length
+            if is_long and seen == SHORT_SCAN:
+                break
+    return chosen

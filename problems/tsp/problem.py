@@ -41,6 +41,7 @@ from .tsplib import is_tsplib, read_tsplib
 from .tuning import TourTuning
 
 FEWEST_FOR_OWN_OPERATORS = 6
+MOST_PATCHED = 700  # cities; that first tour costs their cube
 TABLE_CITIES, TRIGONOMETRIC_TABLE_CITIES = 400, 2000  # up to these, looking a distance up is quicker
 
 
@@ -193,7 +194,11 @@ class TravellingSalesman(Problem):
         return np.zeros(self.space.size, np.int32)
 
     def construct(self, genes: Array, rng: Array) -> None:
-        if self.has_own_operators:
+        if self.has_own_operators and not self.symmetric and self.cities <= MOST_PATCHED:
+            with Stopwatch.running():
+                from .patching import patched_tour
+            genes[:] = patched_tour(self.metric.table, rng)
+        elif self.has_own_operators:
             nearest_neighbour_tour(genes, rng, self.metric, self.near, self.new_cache())
         else:
             super().construct(genes, rng)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 LARGEST_POPULATION = 120
 SMALLEST_POPULATION = 8
+PIECE = 5000  # cities, whose first local search takes about an epoch
 
 
 class TourTuning(Tuning["TravellingSalesman"]):
@@ -50,12 +51,13 @@ class TourTuning(Tuning["TravellingSalesman"]):
             # Trading tours, rather than copying the best, keeps all the islands' edges alive.
             migration=MigrationAdvice(interval=1, share=0.5, emigrants="random", replace="emigrants"),
         )
+        in_pieces = cities > 8 * PIECE
         chained = Recipe(
             population=1,
             selection=Operator("everyone"),
             crossover=Operator("none"),
-            mutation=Operator("kicks", {"probability": 1.0}),
-            local_search="lin_kernighan",
+            mutation=Operator("kicks", {"probability": 1.0} | ({"piece": PIECE} if in_pieces else {})),
+            local_search=False if in_pieces else "lin_kernighan",
             survival="parent",
             stall=100 + cities // 10,
             child_seconds=4e-3 + 1.5e-7 * cities,
@@ -77,6 +79,9 @@ class TourTuning(Tuning["TravellingSalesman"]):
         if not self.problem.has_own_operators:
             return super().reversible_moves()
         return ["two_opt", "or_opt"] if self.problem.symmetric else ["or_opt"]
+
+    def long_cooling(self) -> float:
+        return self.problem.cities**3 / 2 + 10**5
 
     def temperatures(self, fixed_ladder: bool) -> tuple[float, float]:
         """Multiples of the distance between neighbours."""

@@ -1,21 +1,36 @@
-"""Subsets of the communities table by BIC."""
+"""Best subsets by BIC on one core, beside abess and DEAP."""
 
 import random
+import time
+from statistics import median
 
 import numpy as np
+from abess import LinearRegression
 from deap import algorithms, base, creator, tools
+from exact import criterion
 from scipy.linalg import lapack
-from sklearn.linear_model import LinearRegression
 
 from islands.problems.features.loading import feature_selection
 
-from .harness import figure, rates, seconds, timed, versus
+from .harness import figure, timed, versus
 
-OPTIONS = {"drop": ["state", "country", "community", "communityname", "fold", "OtherPerCap"], "baselines": False}
-BEST_KNOWN = -7894.8363
+TABLES = {
+    "communities": {"drop": ["state", "country", "community", "communityname", "fold", "OtherPerCap"]},
+    "diabetes64": {},
+}
 
 
-def deap_rate(design, seed):
+def by_abess(design):
+    """Its seconds, and the BIC of its subset. It tries every size, with exchanges of up to 10 predictors."""
+    model = LinearRegression(
+        support_size=range(min(len(design.names), 60) + 1), ic_type="bic", exchange_num=10, thread=1
+    )
+    taken, _ = timed(model.fit, design.predictors, design.target)
+    return taken, criterion("bic", design.predictors[:, model.coef_ != 0], design.target)
+
+
+def by_deap(design, seed, seconds):
+    """The lowest BIC that a GA with fits from the Gram matrix finds in that time."""
     x, y = design.predictors - design.predictors.mean(axis=0), design.target - design.target.mean()
     gram, moments, rows = x.T @ x, x.T @ y, len(y)
 
@@ -37,40 +52,29 @@ def deap_rate(design, seed):
     box.register("select", tools.selTournament, tournsize=3)
     random.seed(seed)
     members = [creator.Member(random.random() < 0.2 for _ in moments) for _ in range(200)]
-    taken, (_, log) = timed(algorithms.eaSimple, members, box, 0.9, 0.5, 100, verbose=False)
-    return sum(log.select("nevals")) / taken
+    until, best = time.perf_counter() + seconds, tools.HallOfFame(1)
+    while time.perf_counter() < until:
+        algorithms.eaSimple(members, box, 0.9, 0.5, 2, halloffame=best, verbose=False)
+    return best[0].fitness.values[0]
 
 
-def genetic_opt_rate(design):
-    from sklearn_genetic import GAFeatureSelectionCV
-
-    search = GAFeatureSelectionCV(
-        LinearRegression(), cv=2, scoring="r2", population_size=30, generations=3, verbose=False
-    )
-    taken, _ = timed(search.fit, design.predictors, design.target)
-    return len(search.cv_results_["mean_test_score"]) / taken
-
-
-def subsets(bench):
-    path = bench.file("tables/communities.csv")
-    design = feature_selection(path, **OPTIONS).design
+def subsets(bench, deap_seconds=1):
+    """Our time to a subset that is as good as each peer's."""
     creator.create("Lowest", base.Fitness, weights=(-1,))
     creator.create("Member", list, fitness=creator.Lowest)
-    peers = {
-        "DEAP": [deap_rate(design, seed) for seed in bench.seeds],
-        "sklearn-genetic-opt": [genetic_opt_rate(design)],
-    }
-    problem = {"path": path, **OPTIONS}
-    versus(
-        "communities",
-        rates(bench.runs("features", problem=problem, stop={"evaluations": 10**6})),
-        peers,
-        "subsets/s",
-        50,
-    )
-    found = [
-        bench.run("features", problem=problem, seed=seed, stop={"seconds": 0.5, "target": BEST_KNOWN + 1e-4})
-        for seed in range(10)
-    ]
-    figure("seeds of 10 with the best subset in 0.5 s", [sum(own.stopped_by == "target" for own in found)], at_least=10)
-    figure("their time", seconds(found), "s")
+    for name, options in TABLES.items():
+        problem = {"path": bench.file(f"tables/{name}.csv"), "criterion": "bic", "baselines": False, **options}
+        design = feature_selection(**problem).design
+        times, values = zip(*(by_abess(design) for _ in bench.seeds), strict=True)
+        peers = {"abess": (times, values[0])}
+        peers["DEAP"] = [deap_seconds], median(by_deap(design, seed, deap_seconds) for seed in bench.seeds)
+        for peer, (times, value) in peers.items():
+            found = bench.runs("features", problem=problem, stop={"target": value + 1e-6, "evaluations": 10**6})
+            ours = [own.seconds["search"] if own.stopped_by == "target" else np.inf for own in found]
+            versus(f"{name}, to {peer}'s BIC of {value:.2f}", ours, {peer: times}, "s", 2)
+        found = bench.runs("features", problem=problem)
+        figure(
+            f"{name}, our BIC with no budget, in {found[0].seconds['search']:.2f} s",
+            [own.best for own in found],
+            digits=6,
+        )

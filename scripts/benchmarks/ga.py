@@ -9,6 +9,8 @@ from pymoo.algorithms.soo.nonconvex.ga import GA
 from pymoo.optimize import minimize
 from pymoo.problems import get_problem
 
+import islands
+
 from .harness import rates, timed, versus
 
 POPULATION, BITS = 200, 1000
@@ -61,20 +63,25 @@ def pymoo_rate(seed, generations=50):
 
 
 def throughput(bench):
-    def ours(name, dimensions, crossover, generations):
-        problem = {"name": name, "dimensions": dimensions}
-        method, stop = {"population": POPULATION, "crossover": crossover}, {"evaluations": POPULATION * generations}
-        return rates(bench.runs("function", problem=problem, algorithm=method, islands=1, stop=stop))
+    """Both sides call Python for OneMax, and compiled code for Rastrigin."""
+
+    def ours(objective, problem, crossover, generations):
+        method, stop = (
+            {"name": "ga", "population": POPULATION, "crossover": crossover},
+            {"evaluations": POPULATION * generations},
+        )
+        return rates(bench.runs(objective, problem=problem, algorithm=method, islands=1, stop=stop))
 
     on_bits = {"m": 1 / BITS, "crossover": "single", "mutation": "uniform"}
     peers = {
         "pygmo": [pygmo_rate(OneMax(), 300, seed, **on_bits) for seed in bench.seeds],
         "DEAP": [deap_rate(seed) for seed in bench.seeds],
     }
-    versus("OneMax, 1,000 bits", ours("onemax", BITS, "one_point", 300), peers, "evaluations/s", 20)
+    counting = islands.objective(islands.Binary(BITS))(lambda x: -x.sum())
+    versus("OneMax in Python, 1,000 bits", ours(counting, {}, "one_point", 300), peers, "evaluations/s", 2)
     on_reals = {"m": 0.01, "eta_c": 15, "param_m": 20, "crossover": "sbx", "mutation": "polynomial"}
     peers = {
         "pygmo": [pygmo_rate(pygmo.rastrigin(100), 500, seed, **on_reals) for seed in bench.seeds],
         "pymoo": [pymoo_rate(seed) for seed in bench.seeds],
     }
-    versus("SBX, Rastrigin d=100", ours("rastrigin", 100, "sbx", 500), peers, "evaluations/s", 3)
+    versus("SBX, Rastrigin d=100", ours("function", {"dimensions": 100}, "sbx", 500), peers, "evaluations/s", 2)

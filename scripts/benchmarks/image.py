@@ -2,9 +2,12 @@
 
 import tracemalloc
 
+import numpy as np
 from exact import image_energy, integer_minimiser
 from PIL import Image
 
+from islands.problems.files.data import as_data
+from islands.problems.image.pictures import psnr
 from islands.problems.image.problem import ImageRestoration
 
 from .harness import figure, seconds
@@ -32,3 +35,16 @@ def restoration(bench):
         bench.run("image", **settings)
         figure(f"{side}x{side}, peak of allocations", [tracemalloc.get_traced_memory()[1] / side**2], "bytes a pixel")
         tracemalloc.stop()
+
+
+def denoising(bench):
+    """Total variation gets the weight that suits each picture best. The prior was fitted on other pictures."""
+    from skimage import data
+    from skimage.restoration import denoise_tv_chambolle
+
+    pictures = {"camera": np.array(Image.open(bench.file("images/camera.png"))), "moon": data.moon()}
+    for name, clean in (pictures | {"page": data.page(), "gravel": data.gravel()}).items():
+        noisy = ImageRestoration(data=as_data(clean), noise=20).observed.astype(float)
+        theirs = max(psnr(denoise_tv_chambolle(noisy, weight=weight), clean) for weight in np.geomspace(5, 60, 15))
+        ours = bench.run("image", problem={"data": clean, "noise": 20}).details["psnr"]
+        figure(f"{name} with noise of σ 20", [ours], "dB", at_least=round(theirs, 2), digits=4)

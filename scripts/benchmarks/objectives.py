@@ -14,6 +14,7 @@ from islands.problems.functions import problem as functions
 from .harness import TWO_WORKERS, figure, rates, seconds, versus
 
 SHIFT = np.random.default_rng(2027).uniform(-2, 2, 30)
+ROTATION, SCALES = np.linalg.qr(np.random.default_rng(2027).standard_normal((30, 30)))[0], np.geomspace(1, 1000, 30)
 TARGET, BUDGET = 1e-6, 300_000
 
 
@@ -25,6 +26,14 @@ def rastrigin(x):
 def rosenbrock(x):
     z = x - SHIFT
     return (100 * (z[1:] - z[:-1] ** 2) ** 2 + (1 - z[:-1]) ** 2).sum()
+
+
+def rotated_rosenbrock(x):
+    return rosenbrock(SHIFT + ROTATION @ (x - SHIFT))
+
+
+def rotated_ellipsoid(x):
+    return ((SCALES * (ROTATION @ (x - SHIFT))) ** 2).sum()
 
 
 class ReachedError(Exception):
@@ -66,7 +75,12 @@ def by_pygmo(name, low, high, seed):
 
 def time_to_target(bench):
     """Our defaults against the best of four peers for each function."""
-    for function, low, high in ((rastrigin, -5.12, 5.12), (rosenbrock, -5, 10)):
+    for function, low, high in (
+        (rastrigin, -5.12, 5.12),
+        (rosenbrock, -5, 10),
+        (rotated_rosenbrock, -10, 10),
+        (rotated_ellipsoid, -5, 10),
+    ):
         objective, name = islands.objective(islands.Real(low, high, size=30))(function), function.__name__
 
         def ours(objective=objective, **settings):

@@ -23,23 +23,37 @@ def command(*words, check=True, **environment):
     return timed(subprocess.run, line, check=check, capture_output=True, env=os.environ | environment)[0]
 
 
-def two_workers(bench):
-    for algorithm, epochs in (("ga", 100), ("tempering", 100)):
-        settings = {
-            "problem": {"cities": 2500},
-            "algorithm": algorithm,
-            "tracking": "mlflow",
-            "stop": {"epochs": epochs},
-        }
-        bench.run("tsp", **settings | {"stop": {"epochs": 1}})
-        pairs = [
-            [
-                bench.run("tsp", cluster=TWO_WORKERS | {"workers": workers}, seed=seed, **settings).seconds["search"]
-                for workers in (1, 2)
-            ]
-            for seed in bench.seeds
-        ]
-        figure(f"{algorithm}, two workers against one", [one / two for one, two in pairs], "times", 1.7)
+def two_workers(bench, kinds=("maxcut", "qubo", "features", "tsp", "image", "function"), seconds=1.5):
+    """Each problem under each algorithm, on default settings, with the evaluations of a timed run in one process."""
+    problems = {"features": {"path": random_table(150), "baselines": False}, "tsp": {"cities": 1000}}
+    problems |= {"function": {"dimensions": 100}, "image": {"size": 256}}
+    for kind in kinds:
+        for algorithm in ("ga", "annealing", "tempering", "hybrid"):
+            settings = {"problem": problems.get(kind, {}), "algorithm": algorithm}
+            settings |= (
+                {"islands": 2} if (kind, algorithm) == ("image", "annealing") else {}
+            )  # its default is one chain
+            bench.run(kind, **settings, cluster=TWO_WORKERS, stop={"epochs": 1})
+            settings["stop"] = {"evaluations": bench.run(kind, **settings, stop={"seconds": seconds}).evaluations}
+            one, two = (rates(bench.runs(kind, **settings, cluster=own)) for own in ("inline", TWO_WORKERS))
+            figure(f"{kind}, {algorithm}: two workers against one process", list(np.divide(two, one)), "times", 1.8)
+
+
+def random_table(columns):
+    x = np.random.default_rng(columns).normal(size=(2000, columns + 1))
+    frame = pd.DataFrame(x[:, :-1]).add_prefix("x").assign(y=x[:, :10].sum(axis=1) + x[:, -1])
+    frame.to_csv(f"table{columns}.csv", index=False)
+    return f"table{columns}.csv"
+
+
+def time_limits(bench, seconds=2):
+    for kind, problem in (("tsp", {"cities": 200_000}), ("maxcut", {"nodes": 10**6})):
+        for algorithm in ("ga", "annealing", "tempering"):
+            found = bench.runs(
+                kind, problem=problem, algorithm=algorithm, cluster=TWO_WORKERS, stop={"seconds": seconds}
+            )
+            taken = [own.seconds["search"] for own in found]
+            figure(f"{kind} {problem}, {algorithm}: given {seconds} s", taken, "s", at_most=1.1 * seconds + 0.5)
 
 
 def start_up(bench):
@@ -140,23 +154,35 @@ def sweeps(bench):
         "200 jobs of 1 s, share of the cores' time spent searching", [100 * searching / taken / os.cpu_count()], "%", 85
     )
     figure("whole MLflow runs", [count(store, "runs where status = 'FINISHED'")], at_least=200)
-    for jobs in (200, 2000):
-        taken, peak = peak_memory(
-            *job, f"seed=range({jobs})", "stop.epochs=1", "epoch=10", f"output=sweep{jobs}", "tracking=none"
+
+
+def tiny_jobs(bench, counts=(500, 10_000)):
+    """The CPU time is that of the whole machine, which should be idle otherwise."""
+    import psutil
+
+    found = []
+    for jobs in counts:
+        store, before = Path(f"tiny{jobs}.db").absolute(), psutil.cpu_times()
+        words = (
+            f"seed=range({jobs})",
+            "stop.epochs=1",
+            "epoch=10",
+            f"output=tiny{jobs}",
+            f"tracking.uri=sqlite:///{store}",
         )
-        figure(f"{jobs:,} short jobs in {taken:.0f} s, the driver's peak memory", [peak], "MiB")
+        _, peak = peak_memory("-m", "problem=maxcut", *words)
+        spent = sum(getattr(psutil.cpu_times(), name) - getattr(before, name) for name in ("user", "nice", "system"))
+        results = [json.loads(path.read_bytes()) for path in Path(f"tiny{jobs}").glob("*/result.json")]
+        found.append([peak * 1024, 1000 * (spent - sum(own["seconds"]["search"] for own in results))])
+        whole = count(store, "runs join tags using (run_uuid) where status = 'FINISHED' and key = 'islands.id'")
+        figure(f"whole MLflow runs of {jobs:,}", [whole], at_least=jobs, digits=6)
+    memory, cost = np.diff(found, axis=0)[0] / np.ptp(counts)
+    figure("the driver's growth for each job", [memory], "KB", at_most=2)
+    figure("a job's CPU time beyond its search", [cost], "ms", at_most=30)
 
 
 def every_problem(bench):
     """Each problem under each algorithm for a second, at a usual size and ten times that, both ways in."""
-
-    def table(columns):
-        rng = np.random.default_rng(columns)
-        x = rng.normal(size=(2000, columns))
-        pd.DataFrame(x).add_prefix("x").assign(y=x[:, :10].sum(axis=1) + rng.normal(size=2000)).to_csv(
-            f"table{columns}.csv", index=False
-        )
-        return f"table{columns}.csv"
 
     def objective(size):
         decorator = f"@islands.objective(islands.Real(-5, 5, size={size}))"
@@ -169,7 +195,7 @@ def every_problem(bench):
         "maxcut": ("nodes", 1500, 15_000),
         "function": ("dimensions", 40, 400),
         "image": ("size", 300, 950),
-        "features": ("path", table(60), table(600)),
+        "features": ("path", random_table(60), random_table(600)),
         "custom": ("source", objective(12), objective(120)),
     }
     for kind, (key, *values) in sizes.items():

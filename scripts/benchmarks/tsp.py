@@ -1,12 +1,13 @@
-"""Tours on default settings and two workers, with the cities shuffled."""
+"""Tours on default settings, with the cities shuffled. Beside a peer they have one core, and otherwise two."""
 
 import csv
+import multiprocessing
 from pathlib import Path
 from statistics import median
 
-import elkai
 import fast_tsp
 import numpy as np
+from elkai import _elkai
 
 from islands.problems.tsp.neighbours import as_matrix
 from islands.problems.tsp.tsplib import read_tsplib
@@ -22,7 +23,7 @@ def optima(bench):
 
 def shuffled(bench, name):
     """Some files list their cities in the optimal order."""
-    source = bench.file(f"tsplib/{name}.{'atsp' if name == 'kro124p' else 'tsp'}")
+    source = next(bench.file("tsplib").glob(f"{name}.*tsp"))
     header, marker, body = source.read_text().partition("NODE_COORD_SECTION")
     if not marker or "EXPLICIT" in header:
         return source
@@ -76,22 +77,46 @@ def annealing(bench):
     figure("pr1002, gap after 10 s", [100 * own.gap for own in found], "%", at_most=1)
 
 
-def time_to_optimum(bench):
-    for name in ("pr2392", "pcb3038"):
+def lkh_seconds(path, optimum, seed, limit):
+    """Stopped at the optimum. Infinite if it misses that."""
+    text = path.read_text()
+    settings = f"PROBLEM_FILE = :stdin:\nRUNS = 1000\nSEED = {seed}\nOPTIMUM = {optimum}\nSTOP_AT_OPTIMUM = YES\n"
+    problem = f"{'' if 'TYPE : TSP' in text or 'TYPE: TSP' in text else 'TYPE: TSP'}\n{text}"
+    with multiprocessing.Pool(1) as pool:  # it has no limit on its total time
+        try:
+            return pool.apply_async(_timed_lkh, (settings, problem)).get(limit)
+        except multiprocessing.TimeoutError:
+            return np.inf
+
+
+def _timed_lkh(settings, problem):
+    return timed(_elkai.solve_problem, settings, problem)[0]
+
+
+def time_to_optimum(bench, limit=30):
+    """One core each, and both stop at the optimum."""
+    for name in ("pcb442", "rat783", "pr1002", "pr2392", "pcb3038"):
         path, optimum = shuffled(bench, name), optima(bench)[name][1]
-        metric = read_tsplib(path, None).metric
-        taken, tour = timed(
-            elkai.Coordinates2D(
-                {str(city): tuple(point) for city, point in enumerate(metric.table.tolist())}
-            ).solve_tsp,
-            runs=1,
-        )
-        excess = length(as_matrix(metric).table, [int(city) for city in tour[:-1]]) / optimum - 1
-        ours = [
-            own.seconds["search"] if own.best <= optimum else np.inf
-            for own in solve(bench, path, target=optimum, seconds=60)
-        ]
-        versus(name, ours, {f"one elkai run, ending {excess:.3%} above": [taken]}, "s", 14)
+        found = bench.runs("tsp", problem={"path": path}, stop={"target": optimum, "seconds": limit})
+        ours = [own.seconds["search"] if own.best <= optimum else np.inf for own in found]
+        versus(name, ours, {"LKH": [lkh_seconds(path, optimum, seed, limit) for seed in bench.seeds]}, "s", 2)
+
+
+def tied_distances(bench):
+    for name in ("rbg358", "kro124p", "ftv33", "br17"):
+        optimum = optima(bench)[name][1]
+        found = solve(bench, shuffled(bench, name), range(1, 11), target=optimum, seconds=2)
+        label = f"{name}, the optimum within 2 s, in a median of {median(seconds(found)):.2f} s"
+        figure(label, [sum(own.best <= optimum for own in found)], "seeds of 10", 10)
+
+
+def small_annealing(bench):
+    for name in ("kroA100", "rd100", "gr120"):
+        settings = {"problem": {"path": shuffled(bench, name)}, "algorithm": "annealing", "cluster": TWO_WORKERS}
+        stop = {"seconds": 8, "target": optima(bench)[name][1]}
+        found = [bench.run("tsp", **settings, seed=seed, stop=stop) for seed in range(1, 21)]
+        label = f"{name}, the optimum within 8 s, in a median of {median(seconds(found)):.2f} s"
+        figure(label, [sum(own.stopped_by == "target" for own in found)], "seeds of 20", 19)
 
 
 def under_a_time_limit(bench):
@@ -107,17 +132,19 @@ def under_a_time_limit(bench):
             # fast-tsp takes 16-bit distances only.
             scale = max(1, matrix.max() / 65535)
             theirs = length(matrix, fast_tsp.find_tour((matrix / scale).round().astype(int).tolist(), 2 * limit))
-            ours = [100 * (own.best / theirs - 1) for own in solve(bench, path, seconds=limit)]
+            ours = [
+                100 * (own.best / theirs - 1)
+                for own in bench.runs("tsp", problem={"path": path}, stop={"seconds": limit})
+            ]
             figure(f"{path.stem}, {limit} s against fast-tsp's {theirs:,} in {2 * limit} s", ours, "%", at_most=0)
 
 
 def small_instances(bench):
     for name, (cities, optimum) in optima(bench).items():
-        if cities <= 1100 and name not in ("br17", "ftv33"):
-            target = optimum * (1.005 if name == "kro124p" else 1)
-            found = solve(bench, shuffled(bench, name), range(1, 11), target=target, seconds=20)
+        if cities <= 1100 and (path := shuffled(bench, name)).suffix == ".tsp":
+            found = solve(bench, path, range(1, 11), target=optimum, seconds=20)
             label = f"{name}, in a median of {median(seconds(found)):.2f} s and at most {max(seconds(found)):.1f} s"
-            figure(label, [sum(own.best <= target for own in found)], "seeds of 10", 9)
+            figure(label, [sum(own.best <= optimum for own in found)], "seeds of 10", 9)
 
 
 def large_instances(bench):

@@ -95,4 +95,6 @@ def test_the_adaptive_energy_is_the_weighted_formula(run):
 
 @needs_data
 def test_the_default_prior_beats_total_variation(run):
-    assert run("image", problem={"path": CAMERA, "noise": 20}, stop={"evaluations": 10**7}).details["psnr"] > 28.6
+    assert (
+        run("image", problem={"path": CAMERA, "noise": 20}, stop={"evaluations": 10**7}).details["psnr"] > 29.7
+    )  # its best is 29.63

@@ -9,7 +9,7 @@ from ...operators.runtime.compiling import Array
 from ...operators.runtime.errors import InputError
 from ...operators.runtime.parts import parameters
 from ...problems.base import Problem
-from ..base import Coordinator, Draft, Method, Situation, batch_for_parallel, check_memory, refuse
+from ..base import EPOCH_SECONDS, Coordinator, Draft, Method, Situation, batch_for_parallel, check_memory, refuse
 from ..catalogue import Catalogue
 from ..island import Island, IslandContext
 from ..messages import EpochStart, Report
@@ -48,9 +48,8 @@ class GeneticAlgorithm(Method[GaSettings]):
         _check_survival(settings, users, catalogue)
         _resolve_operators(settings, users, catalogue)
         seconds = population * (recipe.child_seconds or self.evaluation_seconds(problem))
-        return Draft(
-            settings, population, seconds, self.epoch_seconds(problem, horizon), 1, recipe.migration, population
-        )
+        epoch_seconds = self.epoch_seconds(problem, horizon, EPOCH_SECONDS if recipe.migration.interval else None)
+        return Draft(settings, population, seconds, epoch_seconds, 1, recipe.migration, population)
 
     def follows_schedule(self, settings: GaSettings) -> bool:
         return any(key.rpartition(".")[2].startswith("final_") for key in flatten(settings.given()))

@@ -49,7 +49,7 @@ class Evolution(Strategy):
         self.settings, self.size, self.migration = settings, settings.population or 1, context.migration
         self.generation = new_generation(island.space, self.size)
         resources = island.resources | {"generation": self.generation, "ranking": self.generation.ranking}
-        resources["weights"] = np.zeros(self.size)
+        resources |= {"weights": np.zeros(self.size), "count_generations": lambda: self.generations}
         self.survival = self._survival(resources)
         self.side_search, for_children = self._local_search(resources)
         self.breeder = Breeder(settings, for_children, catalogue, resources | {"survival": self.survival})

@@ -17,6 +17,14 @@ FIRST_ROUND = 16  # exchanges
 SHOWN_RUNGS = 32
 
 
+def _dealt(rungs: int, replicas: int) -> Array:
+    """Hot replicas take more steps and so more time. Each island begins with some from each half of the ladder."""
+    if replicas < 4:
+        return np.arange(rungs)
+    hot, cold = np.split(np.arange(rungs), [rungs // replicas * (replicas // 2)])
+    return np.hstack([hot.reshape(rungs // replicas, -1), cold.reshape(rungs // replicas, -1)[::-1]]).ravel()
+
+
 class Ladder(Thermostat):
     """Rung 0 is the hottest."""
 
@@ -36,7 +44,7 @@ class Ladder(Thermostat):
     def __init__(self, settings: TemperingSettings, problem: Problem, rng: Array) -> None:
         super().__init__(settings, problem)
         self.ladder, self.rng, size = settings.ladder, rng, (settings.islands or 1) * (settings.replicas or 1)
-        self.betas, self.rungs = np.ones(size), np.arange(size)
+        self.betas, self.rungs = np.ones(size), _dealt(size, settings.replicas or 1)
         self.headings = np.full(size, NOWHERE)
         self.rejections, self.chances = np.zeros(size - 1), np.full(size - 1, np.nan)
         self.round_trips = self.exchanges = self.tried = 0

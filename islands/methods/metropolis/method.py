@@ -15,12 +15,12 @@ from ..catalogue import Catalogue
 from ..island import Island, IslandContext
 from .ladder import Ladder
 from .replicas import Replicas
-from .settings import AnnealingSettings, ReplicaLayout, TemperingSettings
+from .settings import AnnealingSettings, MetropolisSettings, ReplicaLayout, TemperingSettings
 from .thermostat import Thermostat
 
 _SPACE_MOVES = {"binary": ["flip", "trade"], "permutation": ["inversion", "swap", "insertion"]}
 
-M = TypeVar("M", bound=AnnealingSettings)
+M = TypeVar("M", bound=MetropolisSettings)
 
 
 class _Metropolis(Method[M]):
@@ -62,7 +62,8 @@ class Annealing(_Metropolis[AnnealingSettings]):
 
     def resolve(self, sized: AnnealingSettings, catalogue: Catalogue, horizon: int) -> Draft:
         problem, users = catalogue.problem, sized.given()
-        settings = self._with_defaults(sized, {"schedule": {"name": "geometric"}}, catalogue)
+        cycles = 1 if sized.schedule.given() else max(1, int((horizon / problem.tuning.long_cooling()) ** 0.85))
+        settings = self._with_defaults(sized, {"schedule": {"name": "geometric"}, "cycles": cycles}, catalogue)
         if not settings.schedule.names:
             raise InputError("algorithm.schedule cannot be none; `constant` holds one temperature.")
         name = settings.schedule.names[0]
@@ -75,7 +76,8 @@ class Annealing(_Metropolis[AnnealingSettings]):
 
     def island(self, settings: AnnealingSettings, context: IslandContext) -> Island:
         needs_hot = settings.schedule.name not in ("constant", "logarithmic")
-        return Replicas(settings, ReplicaLayout(bool(settings.cold and (settings.hot or not needs_hot))), context)
+        are_given = bool(settings.cold and (settings.hot or not needs_hot))
+        return Replicas(settings, ReplicaLayout(are_given, cycles=settings.cycles or 1), context)
 
     def coordinator(self, settings: AnnealingSettings, problem: Problem, rng: Array) -> Coordinator:
         return Thermostat(settings, problem)
@@ -105,7 +107,7 @@ class Tempering(_Metropolis[TemperingSettings]):
         settings = self._with_defaults(sized, _ladder_defaults(sized, problem), catalogue)
         _check_ladder(settings, sized.given(), problem)
         # Many rungs share each worker, and their swaps must be frequent.
-        longest = EPOCH_SECONDS * max(0.25, min(1, 2 / (settings.islands or 1)))
+        longest = EPOCH_SECONDS * (1 if problem.own_code else 2) * max(0.25, min(1, 2 / (settings.islands or 1)))
         sweep_seconds = problem.space.size * self.evaluation_seconds(problem)
         seconds = replicas * sweep_seconds, self.epoch_seconds(problem, horizon, longest)
         return Draft(settings, replicas * problem.space.size, *seconds, settings.swap_interval or 1)

@@ -18,7 +18,7 @@ from ...operators.shares import SUCCESSES, USES, Shares
 from ...usercode.objects import is_source, label
 from ..island import Island, IslandContext
 from ..messages import EpochStart, Report, Solution
-from .settings import AnnealingSettings, Positions, ReplicaLayout, Temperatures
+from .settings import MetropolisSettings, Positions, ReplicaLayout, Temperatures
 from .stepper import FROZEN, Stepper, new_chains
 
 LONGEST_BLOCK = 2**17
@@ -55,7 +55,7 @@ class Replicas(Island):
         "tally": "chains.tally",
     }
 
-    def __init__(self, settings: AnnealingSettings, layout: ReplicaLayout, context: IslandContext) -> None:
+    def __init__(self, settings: MetropolisSettings, layout: ReplicaLayout, context: IslandContext) -> None:
         super().__init__(context)
         self.settings, self.layout, self.count = settings, layout, layout.replicas
         catalogue, space, horizon, adapt = context.catalogue, self.space, context.horizon, bool(settings.adapt)
@@ -70,6 +70,7 @@ class Replicas(Island):
 
         self.samples = np.full((self._probes(), 2), np.nan)
         self.cycle = max(1, (horizon - len(self.samples) - self.count) // self.count)  # in one replica's steps
+        self.cycle = max(1, self.cycle // (1 if context.is_pilot else layout.cycles))
         short = min(LONGEST_BLOCK, max(1, self.cycle // (PILOT_BLOCKS if context.is_pilot else BLOCKS_PER_CYCLE)))
         self.block = layout.swap_interval * space.size if layout.swap_interval else short
         self.rungs, self.holders = np.arange(self.count), np.arange(self.count)
@@ -173,7 +174,7 @@ class Replicas(Island):
         first, last = position // sweep, (position + self.block - 1) // sweep
         if not self.schedule:
             return np.ones(last - first + 1)
-        start, length = cycle_at(position, self.cycle)
+        start, length = cycle_at(position, self.cycle, self.layout.cycles)
         steps = np.arange(first * sweep - start, last * sweep - start + 1, sweep, dtype=float)
         steps[0] = position - start
         betas = self.schedule(steps / sweep, length / sweep, *self.ends.tolist(), *self.for_schedule)
@@ -193,7 +194,7 @@ class Replicas(Island):
             swap_neighbours(
                 self.holders, self.rungs, chains.betas, chains.scores, penalty, self.cooling, parity, self.rng
             )
-        if cycle_at(self.position, self.cycle)[0] > self.position - self.block:
+        if cycle_at(self.position, self.cycle, self.layout.cycles)[0] > self.position - self.block:
             self._end_cycle()
 
     def _end_cycle(self) -> None:

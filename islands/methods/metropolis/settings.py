@@ -9,11 +9,15 @@ from ...operators.runtime.compiling import Array
 from ..base import SearchSettings
 
 
-class AnnealingSettings(SearchSettings):
+class MetropolisSettings(SearchSettings):
     moves: Part = Field(default_factory=Part)
     schedule: Part = Field(default_factory=Part)
     hot: Positive | None = None
     cold: Positive | None = None
+
+
+class AnnealingSettings(MetropolisSettings):
+    cycles: Count | None = None
 
 
 class LadderSettings(Section):
@@ -22,7 +26,7 @@ class LadderSettings(Section):
     cooling: Annotated[float, Field(gt=0, le=1)] | None = None
 
 
-class TemperingSettings(AnnealingSettings):
+class TemperingSettings(MetropolisSettings):
     ladder: LadderSettings = Field(default_factory=LadderSettings)
     replicas: Annotated[int, Field(ge=1, le=1024)] | None = None
     swap_interval: Count | None = None
@@ -35,6 +39,7 @@ class ReplicaLayout(NamedTuple):
     on_ladder: bool = False
     replicas: int = 1
     swap_interval: int | None = None
+    cycles: int = 1  # of equal length, within the horizon
 
 
 class Temperatures(NamedTuple):

@@ -7,11 +7,11 @@ import numpy as np
 from ...problems.base import Problem
 from ..base import Coordinator, Situation
 from ..messages import EpochStart, Report, sample_sizes
-from .settings import AnnealingSettings, Temperatures
+from .settings import MetropolisSettings, Temperatures
 
 
 class Thermostat(Coordinator):
-    def __init__(self, settings: AnnealingSettings, problem: Problem) -> None:
+    def __init__(self, settings: MetropolisSettings, problem: Problem) -> None:
         self.settings, self.problem = settings, problem
 
     def direct(self, reports: Sequence[Report], starts: Sequence[EpochStart], situation: Situation) -> None:

@@ -23,7 +23,14 @@ def migrated(tree: Tree, version: str) -> Tree:
         problem = {"prior": "quadratic"} | problem
     if version == FIRST_RELEASE and problem["kind"] == "features" and problem.get("path"):
         problem = {"index": False, "names": "last"} | problem
+    if version in (FIRST_RELEASE, SECOND_RELEASE) and problem["kind"] == "tsp" and "algorithm" in tree:
+        tree = tree | {"algorithm": _cooling_once(tree["algorithm"])}
     return tree | {"problem": problem}
+
+
+def _cooling_once(algorithm: Tree) -> Tree:
+    groups = {"groups": list(map(_cooling_once, algorithm["groups"]))} if algorithm.get("groups") else {}
+    return ({"cycles": 1} if algorithm.get("name") == "annealing" else {}) | algorithm | groups
 
 
 def as_begun(tree: Tree, manifest: Manifest) -> Tree:
