@@ -36,6 +36,7 @@ class PythonObjective(NamedTuple):
     batch: bool = False
     gives_vector: bool = False
     workdir: bool | Path = False  # whether each call needs a folder of its own, or the template for one
+    for_rows: Function | None = None  # gives a row of values for each of many solutions, as `value` would, but sooner
 
 
 @inline

@@ -1,5 +1,6 @@
 """What one call of an objective gives besides its value."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -55,6 +56,20 @@ class Parts(NamedTuple):
         names = {name: tuple(state[name]) for name in ("constraint_names", "equality_names")}
         arrays = {name: np.array(state[name], float) for name in ("constraints", "equalities", "residuals", "values")}
         return cls(**names, **arrays, outputs=dict(state["outputs"]))  # type: ignore[arg-type]
+
+
+class PartsByRow(Sequence[Parts | None]):
+    """A batch's parts. A row's own are made only when they are asked for."""
+
+    def __init__(self, whole: Parts | None, count: int) -> None:
+        self.whole, self.rows = whole, range(count)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, row: Any) -> Any:
+        row = self.rows[row]
+        return self.whole and self.whole.row(row)
 
 
 def flat_names(values: dict[str, Any]) -> dict[str, Any]:

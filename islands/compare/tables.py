@@ -21,7 +21,9 @@ class Table(NamedTuple):
 def number(value: Any, digits: int = 8) -> str:
     if isinstance(value, str):
         return value
-    return "" if math.isnan(value) else f"{value:.{digits}g}"
+    if math.isnan(value):
+        return ""
+    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}"
 
 
 def losses(row: Summary) -> str:

@@ -1,5 +1,6 @@
 """Nested settings, addressed by dotted keys."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -66,3 +67,13 @@ def pruned(tree: Any) -> Any:
         return tree
     kept = {key: value if key == "params" else pruned(value) for key, value in tree.items()}
     return {key: value for key, value in kept.items() if value is not None and value != {}}
+
+
+class Sharing:
+    """Gives trees their equal branches in common, so that many that differ in one value take little room."""
+
+    def __init__(self) -> None:
+        self.known: dict[str, Any] = {}
+
+    def __call__(self, tree: Any) -> Any:
+        return {sys.intern(key): self.known.setdefault(repr(value), value) for key, value in tree.items()}

@@ -85,6 +85,18 @@ class Caller:
         values, violations, parts = self.read(returned, limits, len(rows))
         return self.sign * values, np.broadcast_to(violations, len(rows)), parts
 
+    def call_for_rows(self, rows: Array) -> Scored | None:
+        """None if any call fails. They must then be made one by one, to tell which."""
+        assert self.objective.for_rows
+        try:
+            values = self.objective.for_rows(self.space.decode_batch(rows))
+        except Exception:
+            return None
+        if values is None:
+            return None
+        energies, _, parts = self.read(values, NO_LIMITS, len(rows))
+        return energies, np.zeros(len(rows)), parts
+
     def _call_in_folder(self, genes: Array) -> Scored:
         assert self.isolated
         home = self.calling.work_folder

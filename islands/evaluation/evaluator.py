@@ -12,7 +12,7 @@ from ..operators.runtime.compiling import Array
 from ..operators.runtime.errors import EvaluationFailedError, ObjectiveError
 from ..operators.runtime.state import State
 from ..problems.base import Problem
-from ..problems.parts import Parts
+from ..problems.parts import Parts, PartsByRow
 from .caller import Caller, Calling, Outcome, Scored
 from .calls import Call, Calls, Pending
 from .failures import Causes, add_cause, combined
@@ -76,13 +76,20 @@ class Evaluator:
         self.is_constrained = self.has_equalities = False
         self.best: tuple[float, float] = (math.inf, math.inf)  # the violation and energy that `best_parts` go with
         self.best_parts: Parts | None = None
-        self.collected: list[Parts | None] | None = None  # each candidate's parts in turn, if someone wants them
+        self.collected: Any = None  # each candidate's parts in turn, if someone wants them
         if not (calls and calls.are_sent):
             self.call = self.caller.call
+        keeps_more = self.may_wait or calling.logs or calling.isolated or self.cached
+        self.has_for_rows = bool(not keeps_more and self.caller.objective.for_rows)
 
     @cached_property
     def caller(self) -> Caller:
         return Caller(self.problem, self.calling)
+
+    @property
+    def takes_rows(self) -> bool:
+        """Whether a quick compiled objective can score many rows without coming back to Python."""
+        return self.has_for_rows and self.count > self.last_known and not (self.calls and self.calls.is_slow)
 
     @property
     def may_wait(self) -> bool:
@@ -183,14 +190,24 @@ class Evaluator:
         if isinstance(answer, BaseException):
             # Which row is at fault is unknown, and trying each would overspend the budget.
             if self.collected is not None:
-                self.collected += [None] * len(rows)
+                self.collected = PartsByRow(None, len(rows))
             return np.array([self._failed(genes, answer, seconds, rows)[:2] for genes in rows])
+        return self._take_batch(rows, answer, seconds)
+
+    def in_one_go(self, rows: Array) -> tuple[Array, Array] | None:
+        """The same as `one` for each row, if it `takes_rows` and none fails."""
+        if not (answer := self.caller.call_for_rows(rows)):
+            return None
+        self.count += len(rows)
+        return self._take_batch(rows, answer, 0.0), np.ones(len(rows), np.int64)
+
+    def _take_batch(self, rows: Array, answer: Scored, seconds: float) -> Array:
         energies, violations, parts = answer
         if parts is not None or self.layout != NO_PARTS:
             best = np.lexsort((energies, np.where(np.isfinite(energies), violations, np.inf)))[0]
             self._notice(float(energies[best]), float(violations[best]), parts and parts.row(best))
         if self.collected is not None:
-            self.collected += [parts and parts.row(row) for row in range(len(rows))]
+            self.collected = PartsByRow(parts, len(rows))
         for row, genes in enumerate(rows if self.calling.logs else ()):
             self._enter(genes, float(energies[row]), float(violations[row]), parts and parts.row(row), seconds)
         return np.column_stack([energies, violations])

@@ -81,17 +81,19 @@ class Scorer(Stateful):
 
     def score(self, rows: Array, scores: Array, fresh: Array, start: int, stop: int) -> int:
         """Score the fresh rows from `start` until `stop` or a reason to wait; return the first row left."""
-        if not (self.evaluator and self.evaluator.batch):
+        if not (self.evaluator and (self.evaluator.batch or self.evaluator.takes_rows)):
             return self._score_rows.run(rows, scores, fresh, start, stop, self.ledger, self.measure.extras)
         counts = self.ledger.counts
         waiting = start + np.flatnonzero(fresh[start:stop])
         chosen = waiting[: counts[LIMIT] - counts[EVALUATIONS]]
         if len(chosen):
             try:
-                found = self.evaluator.many(rows[chosen])
+                found = (self.evaluator.many if self.evaluator.batch else self.evaluator.in_one_go)(rows[chosen])
             except (Pending, KeyboardInterrupt) as reason:
                 counts[PAUSED], self.interrupted = 1, not isinstance(reason, Pending)
                 return int(chosen[0])
+            if not found:
+                return self._score_rows.run(rows, scores, fresh, start, stop, self.ledger, self.measure.extras)
             _note_batch(rows, scores, chosen, *found, self.ledger)
         return stop if len(chosen) == len(waiting) else int(waiting[len(chosen)])
 

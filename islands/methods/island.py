@@ -138,7 +138,7 @@ class Island(Stateful):
 
     def score(self, rows: Array, scores: Array, fresh: Array, start: int, stop: int) -> int:
         """Score some rows from `start`, as many as one call should, and return the first that is left."""
-        if self.scorer.evaluator:  # it watches the clock itself
+        if self.scorer.evaluator and not self.scorer.evaluator.takes_rows:  # it watches the clock itself
             return self.scorer.score(rows, scores, fresh, start, stop)
         started, before = time.perf_counter(), self.evaluations
         reached = self.scorer.score(rows, scores, fresh, start, min(stop, start + self.pace.steps))

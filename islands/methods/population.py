@@ -1,6 +1,6 @@
 """The island of every method that asks for candidates and is told their scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
@@ -55,7 +55,7 @@ class Strategy(Stateful):
     def tell(self, batch: Batch) -> None:
         raise NotImplementedError
 
-    def collect(self, first_row: int, found: list[Parts | None]) -> None:
+    def collect(self, first_row: int, found: Sequence[Parts | None]) -> None:
         """Take the parts of some rows of its batch. It asks for them by setting its evaluator's `collected`."""
 
     def has_done(self, generations: int) -> bool:
@@ -139,7 +139,7 @@ class PopulationIsland(Island):
     def _next_batch(self) -> Batch | None:
         return self.strategy.ask()
 
-    def _collect(self, batch: Batch, first_row: int, found: list[Parts | None]) -> None:
+    def _collect(self, batch: Batch, first_row: int, found: Sequence[Parts | None]) -> None:
         self.strategy.collect(first_row, found)
 
     def _tell(self, batch: Batch) -> None:

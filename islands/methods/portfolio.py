@@ -47,10 +47,15 @@ def members(problem: Problem, horizon: int, constrained: bool) -> list[Member]:
         )
     ga = [Member("ga", 0, 0.25 if each < 3000 else 0.6, min(300, each / 4))] * (each > 1500 or space.size > 10**4)
     if (kinds != REAL).any():
+        # Only the local searches follow a constraint's edge, or see residuals.
+        has_slopes = (constrained or problem.has_residuals) and (kinds == REAL).any()
         if has_few:
-            return [Member("surrogate", 1, 1), Member("local", 0, 0.15, each / 2)]
+            return [
+                Member("surrogate", 1, 1),
+                Member("local", 0, 1.5, 5) if has_slopes else Member("local", 0, 0.15, each / 2),
+            ]
         ga = [Member("ga", 0.3, 0.4, 100)] * bool(ga or (kinds == CATEGORY).any())
-        return [Member("cmaes", 1, 1), Member("local", 0, 0.2, 20), *ga]
+        return [Member("cmaes", 1, 1), Member("local", 1.5, 1.5) if has_slopes else Member("local", 0, 0.2, 20), *ga]
     if space.size > 2000:
         return [Member("cmaes", 1, 1), Member("ga", 1, 1)]
     if constrained or problem.has_residuals:

@@ -51,7 +51,7 @@ def _convergence(problem: Problem, outcome: Outcome) -> Figure:
         _draw_columns(
             middle, steps, history, r"shares/.*|schedule/(?!penalty|.*(population|axis_ratio)).*|islands/diversity_0"
         )
-        middle.set(ylabel="schedule, diversity", ylim=(-0.05, 1.05))
+        middle.set(ylabel="shares" if "shares/local" in history else "schedule, diversity", ylim=(-0.05, 1.05))
     _draw_columns(bottom, steps, history, r"rates/.*(success|acceptance)|exchange/.*swap_rate")
     bottom.set(xlabel=unit, ylabel="rates")
     bottom.locator_params("x", integer=True, min_n_ticks=1)
@@ -65,7 +65,11 @@ def _draw_best(axes: Axes, steps: Array, history: Mapping[str, Array], unit: str
     for index, name in enumerate(name for name in history if name.startswith("islands/best_")):
         label = None if index else "each island"
         axes.step(steps, history[name], where="post", color="0.75", linewidth=0.8, label=label)
-    axes.step(steps, best, where="post", linewidth=2, marker=_marker(best), label="best so far")
+    if (is_broken := history.get("violation", 0 * best) > 0).any():
+        axes.step(steps, best, ":", where="post", color="C3", label="not yet feasible")
+        best = best if is_broken.all() else np.where(is_broken, np.nan, best)
+    if not is_broken.all():
+        axes.step(steps, best, where="post", color="C0", linewidth=2, marker=_marker(best), label="best so far")
     scale_values(axes, best[1:], best)
     axes.set_ylabel(unit)
     _legend(axes)

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -29,11 +30,11 @@ def file_name(text: str) -> str:
     return re.sub(r"[^\w.-]+", "_", text)
 
 
-def write_atomically(path: Path, content: bytes, keep_old_as: Path | None = None) -> None:
+def write_atomically(path: Path, content: bytes | Iterable[bytes], keep_old_as: Path | None = None) -> None:
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         with partial.open("wb") as file:
-            file.write(content)
+            file.writelines([content] if isinstance(content, bytes) else content)
             file.flush()
             os.fsync(file.fileno())
         if keep_old_as and path.exists():
@@ -64,9 +65,13 @@ def _is_alive(process: int) -> bool:
 
 
 def write_json(path: Path, value: Any) -> None:
+    write_atomically(path, json_text(value).encode())
+
+
+def json_text(value: Any) -> str:
     text = json.dumps(plain(value), indent=2, ensure_ascii=False)
     # JSON has no infinity, but readers overflow to it. Only a bare value can end a line without a quote.
-    write_atomically(path, re.sub(r"Infinity(?=,?\n)", "1e999", f"{text}\n").encode())
+    return re.sub(r"Infinity(?=,?\n)", "1e999", f"{text}\n")
 
 
 def read_json(path: Path) -> Any:

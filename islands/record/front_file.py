@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..methods.pareto.front import Front, normalised
+from ..methods.pareto.front import Front, balanced, normalised
 from ..operators.runtime.compiling import Array
 from ..operators.spaces import named_values
 from ..problems.base import Problem
@@ -37,7 +37,7 @@ def _variables(solution: Any) -> dict[str, Any]:
 def write_front(folder: Path, problem: Problem, front: Front) -> dict[str, Any]:
     rows = []
     for index in np.lexsort(front.values.T[::-1]):
-        genes, _, _, parts = front.solutions[index]
+        genes, _, _, parts = front.solution(index)
         row, inputs = named_objectives(problem, front.values[index]), _variables(problem.solution(genes))
         rows.append(
             with_parts(
@@ -54,7 +54,7 @@ def write_front(folder: Path, problem: Problem, front: Front) -> dict[str, Any]:
     }
     points = {
         label: named_objectives(problem, front.values[at])
-        for label, at in (chosen | {"balanced": front.balanced()}).items()
+        for label, at in (chosen | {"balanced": balanced(front.values)}).items()
     }
     reference = None if front.reference is None else named_objectives(problem, front.reference)
     return {"front": {"size": len(rows), "points": points, "reference": reference}}
@@ -70,15 +70,15 @@ def draw_front(figure: "Figure", folder: Path, problem: Problem) -> None:
     names, axes = [f"{name} ({sense})" for name, sense in problem.objectives.items()], figure.subplots()
     if not len(values := read_front(folder, len(names))):
         return
-    balanced = Front([], values * problem.signs).balanced()
+    chosen = balanced(values * problem.signs)
     if len(names) == 2:
         axes.plot(*values.T, ".", markersize=4)
-        axes.plot(*values[balanced], "o", color="C1", label="balanced")
+        axes.plot(*values[chosen], "o", color="C1", label="balanced")
         axes.set_xlabel(names[0], parse_math=False)
         axes.set_ylabel(names[1], parse_math=False)
     else:
         axes.plot(normalised(values).T, color="C0", alpha=max(0.05, min(0.6, 20 / len(values))), linewidth=0.8)
-        axes.plot(normalised(values)[balanced], color="C1", linewidth=2, label="balanced")
+        axes.plot(normalised(values)[chosen], color="C1", linewidth=2, label="balanced")
         ranges = [
             f"{name}\n{column.min():.3g} to {column.max():.3g}" for name, column in zip(names, values.T, strict=True)
         ]

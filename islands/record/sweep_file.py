@@ -1,6 +1,7 @@
 """sweep.json: a sweep's identity and its jobs."""
 
 import hashlib
+import itertools
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from islands import __version__
 from ..config.tree import Tree
 from ..credentials import redact
 from ..operators.runtime.errors import InputError
-from .files import FORMAT, MANIFEST, SWEEP, read_json, write_json
+from .files import FORMAT, MANIFEST, SWEEP, json_text, read_json, write_atomically
 from .manifest import Manifest
 from .migrations.formats import upgraded
 from .migrations.settings import FIRST_RELEASE, migrated
@@ -19,7 +20,7 @@ from .migrations.settings import FIRST_RELEASE, migrated
 MAX_JOBS = 100_000
 
 
-@dataclass
+@dataclass(slots=True)
 class Job:
     folder: str
     tree: Tree
@@ -37,9 +38,15 @@ class SweepFile:
     extension: Tree = field(default_factory=dict)  # new stop settings that some jobs have yet to get
 
     def write(self, path: Path) -> None:
-        jobs = [redact(vars(job)) for job in self.jobs.values()]
+        """A job at a time, since the text of them all would take more memory than they do."""
         about = {"format": FORMAT, "version": __version__, "id": self.id, "home": str(path.resolve())}
-        write_json(path / SWEEP, about | {"jobs": jobs, "extension": self.extension})
+        head = json_text(about | {"extension": self.extension, "jobs": []}).rpartition("]")[0]
+        jobs = (
+            json_text(redact({"folder": job.folder, "tree": job.tree, "labels": job.labels}))
+            for job in self.jobs.values()
+        )
+        pieces = itertools.chain([head], ("," * bool(at) + text for at, text in enumerate(jobs)), ["]}\n"])
+        write_atomically(path / SWEEP, map(str.encode, pieces))
 
 
 def read_sweep(path: Path) -> SweepFile:

@@ -11,7 +11,7 @@ from ..compare.runs import planned_trial
 from ..config.compose import Composer
 from ..config.environment import resolve_environment
 from ..config.schema import NoEffectError, check_sections
-from ..config.tree import Tree, assign, flatten, pruned
+from ..config.tree import Sharing, Tree, assign, flatten, pruned
 from ..credentials import redact
 from ..operators.runtime.errors import InputError
 from ..operators.runtime.fingerprint import fingerprint
@@ -68,14 +68,17 @@ def make_jobs(composer: Composer, planner: Planner, drafts: Sequence[tuple[dict[
     for key in varying(groups | flatten(values) for groups, values in drafts):
         if PLACEMENT.fullmatch(key):
             raise InputError(f"{key} cannot vary within a sweep.")
+    shared = Sharing()
     jobs = [
-        Job("", composer.compose(groups, values), {"groups": groups, "settings": flatten(values)})
+        Job("", shared(composer.compose(groups, values)), {"groups": groups, "settings": flatten(values)})
         for groups, values in drafts
     ]
     ignored: dict[str, NoEffectError] = {}
     for job in sorted(jobs, key=lambda job: _problem_key(job.tree)):
         try:
+            job.tree = copy.deepcopy(job.tree)
             _check(job, planner, ignored)
+            job.tree, job.labels = shared(job.tree), shared(job.labels)
         except InputError as error:
             where = describe(job.choices, varying(other.choices for other in jobs))
             raise InputError(f"In the job {where}: {error}" if where else str(error)) from None

@@ -102,3 +102,17 @@ def numba_form(space: Space, example: Any, batch: bool) -> Function:
     if batch:
         return lambda x: np.array(list(zip(*x.values(), strict=True)), record)
     return lambda x: np.array([tuple(x.values())], record)[0]
+
+
+def filling_rows(function: Function) -> Function:
+    def fill_rows(solutions: Array, values: Array, extras: Any) -> bool:
+        """False if a call gives the wrong number of values."""
+        for row in range(len(values)):
+            found = function(solutions[row], *extras)
+            if len(found) != values.shape[1]:
+                return False
+            for column in range(len(found)):
+                values[row, column] = found[column]
+        return True
+
+    return fill_rows

@@ -23,6 +23,7 @@ from .constraints import Bounded
 from .kernels import (
     and_constraint,
     decodes_in_kernels,
+    filling_rows,
     measuring_objective,
     no_violation,
     numba_form,
@@ -151,10 +152,10 @@ class CustomProblem(Problem):
         extras = view, ends, self.sign, self._arguments(self.source.function), for_constraints
         return Measure(specialised(measuring_objective, function, violation, log, self.constrained), extras)
 
-    def _compiled(self, function: Function, example: Any) -> Function:
+    def _compiled(self, function: Function, example: Any, inner: bool = False) -> Function:
         kernel: Any = compiled(function)
         try:
-            compile_for(kernel.inner if self.compiled else kernel, example, *self._arguments(function))
+            compile_for(kernel.inner if self.compiled or inner else kernel, example, *self._arguments(function))
         except COMPILE_ERRORS as error:
             raise InputError(
                 f"Numba cannot compile {kernel.__name__}. Mend it, or leave out compiled=True.\n{error}"
@@ -179,7 +180,22 @@ class CustomProblem(Problem):
         read = ScoreReader(source.residuals, self.equality_tolerance, self.true_is_broken, self.signs)
         gives_vector = source.residuals or bool(self.objectives)
         own = PythonObjective(value, limits if bound else None, read, source.batch, gives_vector, source.workdir)
+        if source.compiled and self.objectives and not (bound or source.batch or source.workdir):
+            own = own._replace(for_rows=self._for_rows() if decodes_in_kernels(self.space) else None)
         return with_prior(own, self.log_prior) if self.log_prior else own
+
+    def _for_rows(self) -> Function | None:
+        function, extras = self.source.function, self._arguments(self.source.function)
+        kernel = self._compiled(function, self.space.decode(np.zeros(self.space.size, self.space.dtype)), inner=True)
+        if not isinstance(kind := return_type(kernel), types.UniTuple | types.Array) or getattr(kind, "ndim", 1) > 1:
+            return None
+        fill = specialised(filling_rows, kernel)
+
+        def for_rows(solutions: Array) -> Array | None:
+            values = np.zeros((len(solutions), len(self.objectives)))
+            return values if fill(solutions, values, extras) else None
+
+        return for_rows
 
     def _bound(self, function: Function) -> Function:
         if not self.source.compiled or isinstance(function, Bounded):

@@ -2,9 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from ..tuning import Operator, Recipe, Tuning
+from ..tuning import Tuning
 
 if TYPE_CHECKING:
     from .problem import StandardFunction
@@ -30,9 +28,3 @@ class FunctionTuning(Tuning["StandardFunction"]):
 
     def usual_steps(self) -> int:
         return min(20000 * self.size, round(3 / self.step_seconds()))
-
-    def recipes(self, horizon: int) -> list[Recipe]:
-        if self.problem.function != "trap":
-            return []
-        # Its blocks must be inherited whole.
-        return [Recipe(population=int(np.clip(horizon // 200, 20, 1000)), crossover=Operator("k_point"))]

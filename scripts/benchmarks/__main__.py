@@ -44,6 +44,7 @@ SECTIONS = {
     "driver": "system:driver_cost",
     "sweep": "system:sweeps",
     "jobs": "system:tiny_jobs",
+    "many": "system:many_islands",
     "sizes": "system:every_problem",
 }
 

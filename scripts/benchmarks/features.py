@@ -30,7 +30,7 @@ def by_abess(design):
 
 
 def by_deap(design, seed, seconds):
-    """The lowest BIC that a GA with fits from the Gram matrix finds in that time."""
+    """When a GA with fits from the Gram matrix found its lowest BIC of that time, and the BIC."""
     x, y = design.predictors - design.predictors.mean(axis=0), design.target - design.target.mean()
     gram, moments, rows = x.T @ x, x.T @ y, len(y)
 
@@ -52,13 +52,14 @@ def by_deap(design, seed, seconds):
     box.register("select", tools.selTournament, tournsize=3)
     random.seed(seed)
     members = [creator.Member(random.random() < 0.2 for _ in moments) for _ in range(200)]
-    until, best = time.perf_counter() + seconds, tools.HallOfFame(1)
-    while time.perf_counter() < until:
+    started, best, found = time.perf_counter(), tools.HallOfFame(1), {}
+    while time.perf_counter() < started + seconds:
         algorithms.eaSimple(members, box, 0.9, 0.5, 2, halloffame=best, verbose=False)
-    return best[0].fitness.values[0]
+        found.setdefault(best[0].fitness.values[0], time.perf_counter() - started)
+    return found[min(found)], min(found)
 
 
-def subsets(bench, deap_seconds=1):
+def subsets(bench, deap_seconds=2):
     """Our time to a subset that is as good as each peer's."""
     creator.create("Lowest", base.Fitness, weights=(-1,))
     creator.create("Member", list, fitness=creator.Lowest)
@@ -67,9 +68,10 @@ def subsets(bench, deap_seconds=1):
         design = feature_selection(**problem).design
         times, values = zip(*(by_abess(design) for _ in bench.seeds), strict=True)
         peers = {"abess": (times, values[0])}
-        peers["DEAP"] = [deap_seconds], median(by_deap(design, seed, deap_seconds) for seed in bench.seeds)
+        times, values = zip(*(by_deap(design, seed, deap_seconds) for seed in bench.seeds), strict=True)
+        peers["DEAP"] = times, median(values)
         for peer, (times, value) in peers.items():
-            found = bench.runs("features", problem=problem, stop={"target": value + 1e-6, "evaluations": 10**6})
+            found = bench.runs("features", problem=problem, stop={"target": value + 1e-6})
             ours = [own.seconds["search"] if own.stopped_by == "target" else np.inf for own in found]
             versus(f"{name}, to {peer}'s BIC of {value:.2f}", ours, {peer: times}, "s", 2)
         found = bench.runs("features", problem=problem)

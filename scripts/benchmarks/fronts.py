@@ -85,6 +85,11 @@ def throughput(bench):
         population = pygmo.population(pygmo.zdt(1, 30), 100, seed=seed)
         return 100_000 / timed(pygmo.algorithm(pygmo.nsga2(gen=1000, seed=seed)).evolve, population)[0]
 
-    method = {"name": "ga", "population": 100, "crossover": "sbx"}
-    ours = bench.runs("function", problem={"name": "zdt1"}, algorithm=method, islands=1, stop={"evaluations": 100_000})
+    @islands.objective(islands.Real(0, 1, size=30), sense=["min", "min"], compiled=True)
+    def zdt1(x):
+        distance = 1 + 9 * x[1:].mean()
+        return x[0], distance * (1 - np.sqrt(x[0] / distance))
+
+    settings = {"algorithm": {"name": "ga", "population": 100, "crossover": "sbx"}, "islands": 1}
+    ours = bench.runs(zdt1, stop={"evaluations": 100_000}, **settings)
     versus("NSGA-II on ZDT1", rates(ours), {"pygmo": [peer(seed) for seed in bench.seeds]}, "evaluations/s", at_least=2)

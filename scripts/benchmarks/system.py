@@ -207,3 +207,23 @@ def every_problem(bench):
                 )
                 label = f"{kind} {value}, {algorithm}: best {result.best:.7g} in {result.seconds['search']:.2f} s"
                 figure(f"{label}, {whole:.1f} s through the command", rates([result]), "evaluations/s")
+
+
+def many_islands(bench):
+    """Ray is told of 16 CPUs, so that there are 16 actors."""
+    from faults import local_cluster, workers_under
+    from helpers import outcome
+
+    words = ["problem=function", "algorithm=ga", "islands=256", "migration=torus", "epoch=5", "stop.epochs=20"]
+    command(*words, *PLAIN, "output=inline256")
+    with local_cluster(nodes=0) as cluster:
+        cluster.add_node(cpus=16)
+        line = [sys.executable, "-m", "islands", *words, *cluster.words, "tracking=none", "output=remote256"]
+        driver, most = (
+            subprocess.Popen(line, env=cluster.environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL),
+            0,
+        )
+        while driver.poll() is None:
+            most = max(most, len(workers_under(cluster.process.pid)))
+            time.sleep(0.5)
+    print(f"  256 islands on {most} actors give the inline result: {outcome('inline256') == outcome('remote256')}")

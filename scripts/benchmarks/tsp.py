@@ -79,12 +79,10 @@ def annealing(bench):
 
 def lkh_seconds(path, optimum, seed, limit):
     """Stopped at the optimum. Infinite if it misses that."""
-    text = path.read_text()
-    settings = f"PROBLEM_FILE = :stdin:\nRUNS = 1000\nSEED = {seed}\nOPTIMUM = {optimum}\nSTOP_AT_OPTIMUM = YES\n"
-    problem = f"{'' if 'TYPE : TSP' in text or 'TYPE: TSP' in text else 'TYPE: TSP'}\n{text}"
+    settings = f"PROBLEM_FILE = :stdin:\nRUNS = 1\nMAX_TRIALS = 100000000\nSEED = {seed}\nOPTIMUM = {optimum}\n"
     with multiprocessing.Pool(1) as pool:  # it has no limit on its total time
         try:
-            return pool.apply_async(_timed_lkh, (settings, problem)).get(limit)
+            return pool.apply_async(_timed_lkh, (f"{settings}STOP_AT_OPTIMUM = YES\n", path.read_text())).get(limit)
         except multiprocessing.TimeoutError:
             return np.inf
 

@@ -157,3 +157,36 @@ def test_a_run_waits_for_its_first_node():
         cluster.add_node()
         driver.communicate(timeout=200)
     assert (driver.returncode, result_in("out")["epochs"]) == (0, 2)
+
+
+def test_a_sweep_shows_its_demand_for_gpus_and_releases_its_workers_as_it_drains():
+    watch = """
+import sys, time, ray
+from ray._private.state import actors
+ray.init(sys.argv[1], logging_level="error")
+def counts():
+    states = [own["State"] for own in actors().values()]
+    return len(states) - states.count("DEAD"), states.count("ALIVE")
+for wanted in eval(sys.argv[2]):
+    while counts() != wanted:
+        time.sleep(0.05)
+"""
+    Path("my.py").write_text(
+        "import os, time, islands\n@islands.objective(islands.Real(0, 1))\ndef cost(x, waits=0):\n"
+        f"    while waits == 1 and not os.path.exists('{Path.cwd()}/go'):\n        time.sleep(0.05)\n    return x\n"
+    )
+    words = ["-m", "problem=custom", "problem.source=my.py:cost", "problem.params.waits=1,2,3", "parallel=1"]
+    with faults.local_cluster(nodes=0) as cluster:
+
+        def expect(*counts):
+            program = [sys.executable, "-c", watch, cluster.address, repr(counts)]
+            subprocess.run(program, env=cluster.environment, check=True, timeout=120)
+
+        limits = ["islands=1", "stop.evaluations=5", "cluster.resources.GPU=1", "tracking=none", "pictures=false"]
+        driver = spawn(*words, *limits, *cluster.words, env=cluster.environment)
+        expect((3, 0))  # three actors wait for a GPU, which is the demand that an autoscaler reads
+        cluster.add_node(cpus=3, gpus=3)
+        expect((1, 1))
+        Path("go").touch()
+        driver.communicate(timeout=200)
+    assert driver.returncode == 0

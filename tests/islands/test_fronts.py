@@ -2,6 +2,7 @@
 
 import itertools
 
+import moocore
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +11,7 @@ from sklearn.datasets import load_diabetes
 
 import islands
 from islands.methods.pareto.front import evenly
+from islands.methods.pareto.ranking import by_crowding
 from islands.problems.functions.fronts import dtlz, zdt
 
 WEIGHTS, WORTHS = np.random.default_rng(3).integers(1, 60, (2, 10))
@@ -146,3 +148,29 @@ def test_a_sweep_is_ranked_by_hypervolume_and_its_fronts_are_drawn(tmp_path):
     runs = [islands.load(path.parent) for path in (tmp_path / "study").glob("*/front.csv")]
     assert (len(runs), len({repr(own.details["front"]["reference"]) for own in runs})) == (6, 1)
     assert len(list((tmp_path / "study/comparison").glob("*_fronts.png"))) == 1
+
+
+def test_a_compiled_objective_gives_the_front_of_its_python_twin_and_names_a_failing_input(run):
+    def two(x):
+        if x[0] > 0.9999:
+            raise ValueError("too large")
+        return x[0], 1 - x[0] * x[0] + x[1]
+
+    settings = {"algorithm": {"name": "ga", "crossover": "sbx"}, "stop": {"evaluations": 6000}}
+    forms = [
+        islands.objective(islands.Real(0, 1, size=2), sense=["min"] * 2, compiled=own)(two) for own in (False, True)
+    ]
+    plain, quick = (run(own, problem={"on_error": "skip"}, **settings) for own in forms)
+    assert plain.front.equals(quick.front) and plain.failures == quick.failures > 0
+    with pytest.raises(islands.ObjectiveError, match=r"The input was: array\(\[(0.9999|1\.)"):
+        run(forms[1], **settings)
+
+
+def test_crowding_agrees_with_its_definition():
+    values = np.random.default_rng(0).random((60, 2))
+    ranks, room = moocore.pareto_rank(values), np.zeros(60)
+    for rank, column in itertools.product(set(ranks), values.T):
+        rows = sorted(np.flatnonzero(ranks == rank), key=column.__getitem__)
+        ends = [-np.inf, *column[rows], np.inf]
+        room[rows] += np.subtract(ends[2:], ends[:-2]) / np.ptp(column[ranks == ranks.min()])
+    assert by_crowding(values, 30).tolist() == np.lexsort((-room, ranks)).tolist()

@@ -7,6 +7,7 @@ from exact import route_length, shortest_route
 from helpers import DATA, needs_data, plan_for
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import linear_sum_assignment
 
 import islands
 from islands.driver.progress import Progress
@@ -181,3 +182,16 @@ def test_a_short_horizon_chooses_chained_lin_kernighan(run):
     result = solve(run, "pcb3038", stop={"evaluations": 2 * 10**6})
     assert "rates/mutation/kicks/success" in result.history
     assert result.gap < 0.015
+
+
+def test_patching_solves_asymmetric_distances_with_many_ties(run):
+    rng = np.random.default_rng(0)
+    matrix = rng.integers(1, 6, (12, 12))[np.ix_(rng.integers(12, size=300), rng.integers(12, size=300))].astype(float)
+    bound = matrix[linear_sum_assignment(matrix + 1e6 * np.eye(300))].sum()
+    assert run("tsp", problem={"data": matrix}, stop={"evaluations": 50_000}).best == bound
+
+
+def test_a_huge_tour_is_improved_in_pieces_between_which_it_can_stop(run):
+    result = run("tsp", problem={"cities": 45_000}, islands=1, epoch=1, horizon=10**7, stop={"epochs": 9})
+    assert np.diff(result.history.evaluations).max() < result.evaluations / 2
+    assert result.best < 1.09 * 0.7124e6 * 45_000**0.5  # the expected optimum, for random cities

@@ -80,8 +80,8 @@ with mock.patch.object(Node, "start_api_server"):  # it would call cloud metadat
     small = {"object_store_memory": 2**27, "include_dashboard": False}
     cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "_system_config": quick, **small})
     print(cluster.address, flush=True)
-    for cpus in sys.stdin:
-        cluster.add_node(num_cpus=int(cpus), wait=False, **small)
+    for cpus, gpus in map(str.split, sys.stdin):
+        cluster.add_node(num_cpus=int(cpus), num_gpus=int(gpus), wait=False, **small)
         print(flush=True)
     cluster.shutdown()
 """
@@ -102,8 +102,8 @@ class LocalCluster:
         self.address = self.process.stdout.readline().strip()
         self.words = ["cluster=remote", f"cluster.address={self.address}"]
 
-    def add_node(self, cpus=1):
-        print(cpus, file=self.process.stdin, flush=True)
+    def add_node(self, cpus=1, gpus=0):
+        print(cpus, gpus, file=self.process.stdin, flush=True)
         self.process.stdout.readline()
 
     def kill_node_of(self, worker):

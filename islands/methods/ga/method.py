@@ -21,6 +21,8 @@ from .recipes import as_settings, choose_recipe, textbook
 from .settings import GaSettings
 from .strategy import LOCAL_SEARCHES, Evolution
 
+MOST_FOR_INFILL = 25_000  # evaluations; with more, the objective is likely to cost less than choosing its children
+
 
 class GeneticAlgorithm(Method[GaSettings]):
     Settings = GaSettings
@@ -44,6 +46,10 @@ class GeneticAlgorithm(Method[GaSettings]):
             "tolerance": 1e-9,
             "restart": not problem.objectives,
         }
+        if can_fill := problem.objectives and problem.space.kind == "numeric":
+            is_cheap = horizon > MOST_FOR_INFILL or problem.space.size > 2000
+            defaults["infill"] = not (sized.crossover.name or sized.mutation.name or is_cheap)
+        refuse(users, ["infill"] * (not can_fill), "without several objectives over numbers")
         settings = GaSettings(**merged(defaults, users))
         _check_survival(settings, users, catalogue)
         _resolve_operators(settings, users, catalogue)

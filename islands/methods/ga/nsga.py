@@ -6,12 +6,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ...operators.genes import differ
 from ...operators.genetic.survival import Generational
+from ...operators.genetic.variation import UNUSED
 from ...operators.ledger import SLACK
-from ...operators.runtime.compiling import Array
+from ...operators.runtime.clock import Stopwatch
+from ...operators.runtime.compiling import Array, kernel
 from ...operators.runtime.streams import shuffle
 from ...problems.parts import Parts
-from ..messages import EpochStart, Solution
+from ..messages import EpochStart, Report, Solution
 from ..pareto.front import values_of
 from ..pareto.island import FrontIsland
 from ..pareto.ranking import ORDERS
@@ -20,16 +23,37 @@ from .settings import GaSettings
 from .strategy import Evolution
 
 
+@kernel
+def _mark_unusable(values: Array, order: Array, violations: Array) -> None:
+    for place, row in enumerate(order):
+        if values[row, 0] == math.inf:
+            violations[row] = math.inf
+        elif place and not differ(values[row], values[order[place - 1]]):
+            violations[row] = 1e300
+
+
 class ParetoEvolution(Evolution):
     """A member's energy is its place in that order, so the usual selection and operators work unchanged."""
 
-    stored: ClassVar = {**Evolution.stored, "values": "values", "child_values": "child_values"}
+    stored: ClassVar = {**Evolution.stored, "values": "values", "child_values": "child_values", "infill": "infill"}
     island: FrontIsland
 
     def __init__(self, settings: GaSettings, island: PopulationIsland) -> None:
         super().__init__(settings, island)
         self.values, self.child_values = np.full((2, self.size, len(island.problem.objectives)), math.inf)
         self.order = ORDERS[str(settings.survival)]
+        self.infill = None
+        if settings.infill:
+            with Stopwatch.running():
+                from ..pareto.infill import Infill
+            self.infill = Infill(island.space, self.values.shape[1], island.rng)
+
+    def ask(self) -> Batch | None:
+        batch = super().ask()
+        if self.infill and batch is self.whole and batch and not self.starting:
+            replaced = self.infill.replace_some(batch.genes)
+            batch.fresh[replaced], self.breeder.marks.chosen[:, : self.size][:, replaced] = True, UNUSED
+        return batch
 
     def _survival(self, resources: Mapping[str, Any]) -> Any:
         return Generational(self.generation)
@@ -46,9 +70,7 @@ class ParetoEvolution(Evolution):
     def _places(self, scores: Array, values: Array) -> Array:
         """The feasible in Pareto order, then the others by their violation, and last the failed and the repeated."""
         violations = np.maximum(scores[:, 1] - self.island.ledger.values[SLACK], 0)
-        order = np.lexsort((violations, *values.T))
-        violations[order[1:][(values[order[1:]] == values[order[:-1]]).all(axis=1)]] = 1e300
-        violations[np.isinf(values[:, 0])] = math.inf
+        _mark_unusable(values, np.lexsort((violations, *values.T)), violations)
         feasible, order = np.flatnonzero(violations == 0), violations.argsort(kind="stable")
         if len(feasible):
             order[: len(feasible)] = feasible[self.order(values[feasible], self.size)]
@@ -57,6 +79,8 @@ class ParetoEvolution(Evolution):
     def _merge(self, genes: Array, scores: Array, values: Array, are_children: bool = False) -> int:
         """Keep the best of the members and some others. Returns how many of those it took."""
         generation, size = self.generation, self.size
+        if self.infill:
+            self.infill.add(genes, values, (scores[:, 1] == 0) & np.isfinite(values[:, 0]), are_children)
         scores, values = np.concatenate([generation.scores, scores]), np.concatenate([self.values, values])
         order = self._places(scores, values)
         if are_children:
@@ -93,3 +117,7 @@ class ParetoEvolution(Evolution):
         """Some of the better half, which is the front once that has filled."""
         chosen = self.leaving[(2 * self.leaving < self.size) & np.isfinite(self.values[self.leaving, 0])][:count]
         return [self._solution(member)._replace(parts=Parts(values=self.values[member].copy())) for member in chosen]
+
+    def describe(self, report: Report) -> None:
+        super().describe(report)
+        report.levels |= self.infill.levels() if self.infill else {}

@@ -30,4 +30,5 @@ class GaSettings(SearchSettings):
     local_search: bool | str | None = None
     survival: str | None = None
     stall: Count | None = None
+    infill: bool | None = None
     restart: bool | None = None

@@ -1,7 +1,7 @@
 """One local search after another: which kind is next, and from where."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import Any, ClassVar
@@ -120,7 +120,7 @@ class LocalSearches(RestartedStrategy):
         self.scores = np.full((len(self.solver.question), sum(self.part_counts)), math.nan)
         return Batch.of(self.box.genes(self.solver.question))
 
-    def collect(self, first_row: int, found: list[Parts | None]) -> None:
+    def collect(self, first_row: int, found: Sequence[Parts | None]) -> None:
         for row, parts in enumerate(found if self.solver else (), first_row):
             numbers = (parts.constraints, parts.equalities, parts.residuals) if parts else ()
             counts = list(map(len, numbers))

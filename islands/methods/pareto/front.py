@@ -9,6 +9,7 @@ import numpy as np
 
 from ...operators.runtime.compiling import Array
 from ...operators.runtime.state import State
+from ...problems.parts import Parts
 from ..messages import Solution
 
 FRONT_SIZE = 5000
@@ -17,26 +18,39 @@ MOST_FOR_EXACT_VOLUME = 4  # objectives
 
 
 class Front(NamedTuple):
-    """`values` has a row for each solution, with every objective turned into one that is minimised."""
+    """A row of each array for each solution. In `values`, every objective is turned into one that is minimised."""
 
-    solutions: list[Solution]
+    genes: Array
     values: Array
+    parts: Array  # of objects, with None where a solution has only its values
     reference: Array | None = None  # the corner from which its hypervolume is measured
 
     @classmethod
     def empty(cls, objectives: int) -> "Front":
-        return cls([], np.zeros((0, objectives)))
+        return cls(np.zeros((0, 0)), np.zeros((0, objectives)), np.zeros(0, object))
 
-    def with_added(self, more: Sequence[Solution], limit: int = 2**62) -> "Front":
-        """Of equal solutions, the first stays."""
-        if not more:
+    @classmethod
+    def of(cls, solutions: Sequence[Solution]) -> "Front":
+        parts = np.fromiter((own.parts for own in solutions), object, len(solutions))
+        return cls(np.array([own.genes for own in solutions]), values_of(solutions), parts)
+
+    @property
+    def size(self) -> int:
+        return len(self.values)
+
+    def solution(self, row: int) -> Solution:
+        values = self.values[row].copy()
+        return Solution(self.genes[row].copy(), float(values.sum()), 0.0, self.parts[row] or Parts(values=values))
+
+    def with_added(self, more: Sequence["Front"], limit: int = 2**62) -> "Front":
+        """Those may hold any solutions. Of equal ones, the first stays."""
+        if not any(own.size for own in more):
             return self
-        solutions, values = [*self.solutions, *more], np.vstack([self.values, values_of(more)])
-        kept = np.flatnonzero(moocore.is_nondominated(values))
-        kept = kept[np.sort(np.unique(values[kept], axis=0, return_index=True)[1])]
+        genes, values, parts = map(np.concatenate, zip(*(own[:3] for own in (self, *more) if own.size), strict=True))
+        kept = non_dominated(values)
         if len(kept) > limit:
             kept = kept[evenly(values[kept], math.ceil(THINNED_SHARE * limit))]
-        return self._replace(solutions=[solutions[index] for index in kept], values=values[kept])
+        return self._replace(genes=genes[kept], values=values[kept], parts=parts[kept])
 
     def hypervolume(self) -> float:
         if self.reference is None or not len(inside := self.values[(self.values < self.reference).all(axis=1)]):
@@ -45,16 +59,25 @@ class Front(NamedTuple):
             return float(moocore.hypervolume(inside, self.reference))
         return float(moocore.hv_approx(inside, self.reference, nsamples=2**14))
 
-    def balanced(self) -> int:
-        """The solution nearest to the ideal point, with each objective scaled to the front's range."""
-        return int((normalised(self.values) ** 2).sum(axis=1).argmin())
-
     def save(self) -> State:
-        return {"solutions": [own.save() for own in self.solutions], "values": self.values, "reference": self.reference}
+        return self._asdict() | {"parts": [own and own.save() for own in self.parts]}
 
     @classmethod
     def restored(cls, state: State) -> "Front":
-        return cls(list(map(Solution.restored, state["solutions"])), state["values"], state["reference"])
+        parts = np.fromiter((own and Parts.restored(own) for own in state["parts"]), object, len(state["parts"]))
+        return cls(**state | {"parts": parts})
+
+
+def non_dominated(values: Array) -> Array:
+    """The rows, in order, with only the first of any that are equal."""
+    rows = np.flatnonzero(moocore.is_nondominated(values, keep_weakly=True))
+    ordered = values[rows := rows[np.lexsort(values[rows].T)]]
+    return np.sort(rows[np.append(True, (ordered[1:] != ordered[:-1]).any(axis=1))])
+
+
+def balanced(values: Array) -> int:
+    """The row nearest to the ideal point, with each objective scaled to the front's range."""
+    return int((normalised(values).T ** 2).sum(axis=0).argmin())
 
 
 def values_of(solutions: Sequence[Solution]) -> Array:
@@ -62,12 +85,15 @@ def values_of(solutions: Sequence[Solution]) -> Array:
 
 
 def normalised(values: Array) -> Array:
-    ranges = np.ptp(values, axis=0)
-    return (values - values.min(axis=0)) / np.where(ranges > 0, ranges, 1.0)
+    columns = values.T.copy()  # NumPy is slow to reduce a few long columns
+    ranges = np.ptp(columns, axis=1, keepdims=True)
+    return ((columns - columns.min(axis=1, keepdims=True)) / np.where(ranges > 0, ranges, 1.0)).T
 
 
 def evenly(values: Array, count: int) -> Array:
     """The best in each objective, and then each time the row that is furthest from those chosen."""
+    if values.shape[1] == 2:
+        return _evenly_along_a_curve(normalised(values), count)
     points, chosen = normalised(values).T.copy(), list(dict.fromkeys(values.argmin(axis=0).tolist()))
     distances, ends = np.full(len(values), np.inf), len(chosen)
     for turn in range(max(count, ends)):
@@ -75,6 +101,16 @@ def evenly(values: Array, count: int) -> Array:
             chosen.append(int(distances.argmax()))
         distances = np.minimum(distances, ((points - points[:, chosen[turn], None]) ** 2).sum(axis=0))
     return np.sort(chosen)
+
+
+def _evenly_along_a_curve(points: Array, count: int) -> Array:
+    """Of every other row in turn, drop those whose neighbours are closest."""
+    kept = points[:, 0].argsort()
+    while len(kept) > max(2, count):
+        inner = np.arange(1 + len(kept) % 2 * (len(kept) > 3), len(kept) - 1, 2)
+        gaps = ((points[kept[inner + 1]] - points[kept[inner - 1]]) ** 2).sum(axis=1)
+        kept = np.delete(kept, inner[gaps.argsort(kind="stable")[: min(len(kept) - count, 1 + len(kept) // 10)]])
+    return np.sort(kept)
 
 
 def reference_for(values: Array) -> Array:

@@ -1,7 +1,7 @@
 """Islands for several objectives: they report what they find, and may search a weighted version of the problem."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
@@ -10,7 +10,7 @@ import numpy as np
 from ...operators.runtime.compiling import Array
 from ...operators.runtime.state import State
 from ...operators.runtime.streams import stream, uniform
-from ...problems.parts import Parts
+from ...problems.parts import Parts, PartsByRow
 from ..island import IslandContext
 from ..messages import NO_SOLUTION, EpochStart, Report, Solution
 from ..population import Batch, PopulationIsland, Strategy
@@ -19,6 +19,7 @@ from .front import Front, reference_for
 PROBES = 10  # solutions that every run of a problem scores first, so that all have one reference point
 SHARPNESS = 30  # of the smooth maximum that stands for the worst objective
 KNOWN = 200  # solutions that a weighted island keeps, to start from
+MOST_UNSORTED = 2**20  # genes
 
 MakeStrategy = Callable[[PopulationIsland], Strategy]
 
@@ -35,7 +36,7 @@ class FrontIsland(PopulationIsland):
         self.count = len(context.problem.objectives)
         self.values, self.reference = np.zeros((0, self.count)), np.zeros(0)  # the first, of the batch that is out
         self.found = Front.empty(self.count)  # in this epoch
-        self.unsorted: list[Solution] = []
+        self.unsorted: list[Front] = []
         self.probed = context.index > 0
         super().__init__(context, epoch_length, make_strategy)
         assert self.scorer.evaluator
@@ -52,17 +53,20 @@ class FrontIsland(PopulationIsland):
         self.values = np.full((len(batch.genes) if batch else 0, self.count), math.inf)
         return batch
 
-    def _collect(self, batch: Batch, first_row: int, found: list[Parts | None]) -> None:
-        rows, scores = first_row + np.flatnonzero(batch.fresh[first_row:]), batch.scores.tolist()
-        for row, parts in zip(rows.tolist(), found, strict=False):
-            energy, violation = scores[row]
-            if parts and energy < math.inf:
-                self.values[row] = parts.values
-                if not violation:
-                    self.unsorted.append(
-                        Solution(batch.genes[row].copy(), energy, 0.0, parts._replace(residuals=parts.residuals[:0]))
-                    )
-        if len(self.unsorted) > 5000:
+    def _collect(self, batch: Batch, first_row: int, found: Sequence[Parts | None]) -> None:
+        rows = (first_row + np.flatnonzero(batch.fresh[first_row:]))[: len(found)]
+        energies, violations = batch.scores[rows].T
+        if isinstance(found, PartsByRow) and found.whole:
+            values = np.where(energies[:, None] < math.inf, found.whole.values, math.inf)
+        else:
+            failed, pairs = np.full(self.count, math.inf), zip(found, energies.tolist(), strict=True)
+            values = np.array([parts.values if parts and energy < math.inf else failed for parts, energy in pairs])
+        self.values[rows], usable = values, np.flatnonzero((violations == 0) & (energies < math.inf))
+        parts = np.full(len(usable), None)
+        if len(usable) and (first := found[usable[0]]) and (first.is_constrained or first.outputs):
+            parts = np.fromiter((found[row] for row in usable.tolist()), object, len(usable))
+        self.unsorted.append(Front(batch.genes[rows[usable]], values[usable], parts))
+        if len(self.unsorted) * len(rows) * self.space.size > MOST_UNSORTED:
             self._sort()
         if self.probed:
             super()._collect(batch, first_row, found)
@@ -125,9 +129,9 @@ class WeightedIsland(FrontIsland):
             if self.aims < self.count
             else draws / draws.sum()
         )
-        if self.known.solutions:
+        if self.known.size:
             energies = self._weighted(self.known.values)
-            self.leader = self.known.solutions[int(energies.argmin())]._replace(energy=float(energies.min()))
+            self.leader = self.known.solution(int(energies.argmin()))._replace(energy=float(energies.min()))
 
     def _weighted(self, values: Array) -> Array:
         """A mixture's aim is a point to get below in every objective, which also reaches concave parts of a front."""
@@ -144,18 +148,19 @@ class WeightedIsland(FrontIsland):
             energy, violation = batch.scores[row].tolist()
             best = Solution(batch.genes[row].copy(), energy, violation, Parts(values=self.values[row].copy()))
             if best.rank < self.leader.rank:
-                self.leader, self.known = best, self.known.with_added([best] * (not best.violation), KNOWN)
+                self.leader, self.known = best, self.known.with_added([Front.of([best])] * (not best.violation), KNOWN)
         super()._tell(batch)
 
     def begin(self, start: EpochStart) -> None:
-        self.known = self.known.with_added([own for own in start.immigrants if not own.violation], KNOWN)
+        self.known = self.known.with_added([Front.of([own]) for own in start.immigrants if not own.violation], KNOWN)
         self._aim_at(self.known.values)
         super().begin(replace(start, immigrants=[]))
 
     def describe(self, report: Report) -> None:
         super().describe(report)
         report.converged = self.aims > 5 * self.count  # there is always another aim
-        report.emigrants = [*[self.leader] * bool(self.leader.parts), *self.known.solutions[::-1]][: self.emigrants]
+        latest = map(self.known.solution, range(self.known.size)[::-1][: self.emigrants])
+        report.emigrants = [*[self.leader] * bool(self.leader.parts), *latest][: self.emigrants]
 
     def save(self) -> State:
         return super().save() | {"known": self.known.save(), "leader": self.leader.save()}

@@ -7,19 +7,49 @@ from functools import cache
 import moocore
 import numpy as np
 
-from ...operators.runtime.compiling import Array
+from ...operators.runtime.compiling import Array, kernel
 
 
 def by_crowding(values: Array, population: int) -> Array:
     """By non-dominated rank, and within a rank the least crowded first."""
-    ranks, room = moocore.pareto_rank(values), np.zeros(len(values))
-    for column in values.T:
-        order = np.lexsort((column, ranks))
-        ordered, gaps = column[order], np.full(len(values), np.inf)
-        is_inner = ranks[order[2:]] == ranks[order[:-2]]
-        gaps[1:-1][is_inner] = (ordered[2:] - ordered[:-2])[is_inner] / (np.ptp(column[ranks == ranks.min()]) or 1.0)
-        room[order] += gaps
+    ranks, room = _ranks(values), np.zeros(len(values))
+    _add_room(values, np.argsort(values, axis=0, kind="stable"), ranks, np.zeros((len(values), 2), np.int64), room)
     return np.lexsort((-room, ranks))
+
+
+def _ranks(values: Array) -> Array:
+    if values.shape[1] > 2:
+        return moocore.pareto_rank(values).astype(np.int64)
+    ranks = np.zeros(len(values), np.int64)
+    _rank_pairs(values, np.lexsort(values.T[::-1]), np.full(len(values), np.inf), ranks)
+    return ranks
+
+
+@kernel
+def _rank_pairs(values: Array, order: Array, lowest: Array, ranks: Array) -> None:
+    """In order of the first value, each joins the first front whose second values are all above its own."""
+    for row in order:
+        ranks[row] = np.searchsorted(lowest, values[row, 1], side="right")
+        lowest[ranks[row]] = values[row, 1]
+
+
+@kernel
+def _add_room(values: Array, orders: Array, ranks: Array, latest: Array, room: Array) -> None:
+    """The distance between each one's two neighbours in its rank. `latest` holds each rank's last two so far."""
+    for column in range(values.shape[1]):
+        own, low, high = values[:, column], math.inf, -math.inf
+        for row in range(len(own)):
+            latest[row, 0] = latest[row, 1] = -1
+            if not ranks[row]:
+                low, high = min(low, own[row]), max(high, own[row])
+        for row in orders[:, column]:
+            before, middle = latest[ranks[row], 0], latest[ranks[row], 1]
+            if middle >= 0:
+                room[middle] += (own[row] - own[before]) / (high - low or 1.0) if before >= 0 else math.inf
+            latest[ranks[row], 0], latest[ranks[row], 1] = middle, row
+        for last in latest[:, 1]:
+            if last >= 0:
+                room[last] = math.inf
 
 
 def by_directions(values: Array, population: int) -> Array:
