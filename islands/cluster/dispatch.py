@@ -77,6 +77,8 @@ class Dispatcher:
         self.tokens: dict[Actor, deque[str]] = defaultdict(partial(deque, maxlen=4))  # the plans that each one holds
         self.cheap: set[str] = set()  # the objectives that have proved so
         self.calls_wanted = 1  # the most that one run has shown it can use at once
+        self.are_others_paused: Callable[[], bool] = lambda: False  # the runs that hold actors for their islands
+        self.borrowed: set[Actor] = set()  # from those runs
         self.thread = threading.Thread(target=self._serve, daemon=True)
 
     def wake(self, run: RayCalls) -> None:
@@ -105,7 +107,7 @@ class Dispatcher:
         """Send one of its calls, if an actor can take it."""
         if not run.backlog:
             return bool(self.runs.pop(run))
-        actor = self.pool.take_idle() if len(run.actors) < run.most_actors else None
+        actor = self._free_actor() if len(run.actors) < run.most_actors else None
         if not actor and len(run.backlog) > 1 and max(run.durations.copy(), default=1) < QUICK_SECONDS:
             actor = next((own for own in run.actors if self.loads[own] == 1), None) if len(self.runs) == 1 else None
         if not (actor or self.pool.fault) or not (task := run.next_call()):
@@ -119,6 +121,17 @@ class Dispatcher:
         except Exception as error:
             self._finish(run, actor, task, error)
         return True
+
+    def _free_actor(self) -> Actor | None:
+        """Paused runs may hold every actor, and they wait for these calls, so one of theirs is borrowed."""
+        if self.borrowed:  # its run may have given it back meanwhile, and it must not be taken twice
+            return None
+        if (actor := self.pool.take_idle()) or self.loads or not self.are_others_paused():
+            return actor
+        with self.pool.lock:
+            actor = next((own for own in self.pool.nodes if own not in self.pool.idle), None)
+        self.borrowed |= {actor} - {None}
+        return actor
 
     def _send(self, run: RayCalls, actor: Actor, call: Call, genes: Array) -> None:
         self.loads[actor] += 1
@@ -162,4 +175,5 @@ class Dispatcher:
         if self.loads[actor] <= 0:
             del self.loads[actor]
             run.actors.discard(actor)
-            self.pool.give_back([actor])
+            self.pool.give_back([] if actor in self.borrowed else [actor])
+            self.borrowed.discard(actor)

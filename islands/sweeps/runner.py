@@ -71,6 +71,7 @@ class Runner:
 
     def _connect(self) -> Dispatcher:
         self.dispatcher = self.dispatcher or Dispatcher(Pool(self.config.cluster, self.interrupt, self.display.note))
+        self.dispatcher.are_others_paused = lambda: self.gate.waiting > 0
         return self.dispatcher
 
     def refuse_changed(self, jobs: list[Job]) -> None:

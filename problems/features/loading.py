@@ -24,7 +24,6 @@ def _bundled_table() -> Table:
 
 def feature_selection(
     path: Path | None = None,
-    data: InstanceOf[Data] | None = None,
     target: str | int | None = None,
     drop: Names = None,
     keep: Names = None,
@@ -47,6 +46,7 @@ def feature_selection(
     header: bool | None = None,
     names: Literal["first", "last"] | None = None,
     index: bool | None = None,
+    data: InstanceOf[Data] | None = None,
 ) -> Selection:
     """The table at `path`, or scikit-learn's diabetes data."""
     named, dialect = (

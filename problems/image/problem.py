@@ -30,7 +30,6 @@ class ImageRestoration(Problem):
     def __init__(
         self,
         path: Path | None = None,
-        data: InstanceOf[Data] | None = None,
         alpha: Annotated[float, Ge(0)] | None = None,
         sigma: Annotated[float, Gt(0)] | None = None,
         prior: Literal["adaptive", "quadratic", "truncated"] | None = None,
@@ -39,6 +38,7 @@ class ImageRestoration(Problem):
         grey: bool = False,
         size: Annotated[int, Interval(ge=1, le=5000)] = 128,
         instance: Annotated[int, Ge(0)] = 0,
+        data: InstanceOf[Data] | None = None,
     ) -> None:
         prior = prior or ("adaptive" if alpha is None else "quadratic")
         self.chosen = {"prior": prior}

@@ -71,11 +71,11 @@ class MaxCut(GraphProblem):
     def __init__(
         self,
         path: Path | None = None,
-        data: InstanceOf[Data] | None = None,
         encoding: Encoding = None,
         counts: bool | None = None,
         nodes: Annotated[int, Interval(ge=2, le=MAX_NODES)] = 400,
         instance: Annotated[int, Interval(ge=0)] = 0,
+        data: InstanceOf[Data] | None = None,
     ) -> None:
         if data:
             self.name, (nodes, edges, self.first_node, self.notes, self.labels) = "graph", edges_in(data)

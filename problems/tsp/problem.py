@@ -84,7 +84,6 @@ class TravellingSalesman(Problem):
     def __init__(
         self,
         path: Path | None = None,
-        data: InstanceOf[Data] | None = None,
         closed: bool = True,
         first: Name = None,
         last: Name = None,
@@ -98,6 +97,7 @@ class TravellingSalesman(Problem):
         names: Literal["first", "last"] | None = None,
         cities: Annotated[int, Interval(ge=1, le=MAX_CITIES)] = 200,
         instance: Annotated[int, Ge(0)] = 0,
+        data: InstanceOf[Data] | None = None,
     ) -> None:
         if data:
             from .from_data import cities_in  # pandas is slow to import

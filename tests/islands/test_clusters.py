@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import faults
 import pytest
@@ -72,6 +73,7 @@ class Hosts:
         quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/"}
         cache = {"ISLANDS_CACHE_DIR": str(cache_folder())}
         self.environment = inherited | token | quiet | cache | SERVER_ENVIRONMENT | {"HOME": str(home)}
+        self.environment["RAY_TMPDIR"] = stack.enter_context(TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True))
 
     def start(self, role, words, before="true", **options):
         inside = [
@@ -171,22 +173,18 @@ for wanted in eval(sys.argv[2]):
     while counts() != wanted:
         time.sleep(0.05)
 """
-    Path("my.py").write_text(
-        "import os, time, islands\n@islands.objective(islands.Real(0, 1))\ndef cost(x, waits=0):\n"
-        f"    while waits == 1 and not os.path.exists('{Path.cwd()}/go'):\n        time.sleep(0.05)\n    return x\n"
-    )
-    words = ["-m", "problem=custom", "problem.source=my.py:cost", "problem.params.waits=1,2,3", "parallel=1"]
+    words = ["-m", "problem=maxcut", "stop.seconds=0.1,0.2,300"]
     with faults.local_cluster(nodes=0) as cluster:
 
         def expect(*counts):
             program = [sys.executable, "-c", watch, cluster.address, repr(counts)]
             subprocess.run(program, env=cluster.environment, check=True, timeout=120)
 
-        limits = ["islands=1", "stop.evaluations=5", "cluster.resources.GPU=1", "tracking=none", "pictures=false"]
+        limits = ["islands=1", "cluster.resources.GPU=1", "tracking=none", "pictures=false"]
         driver = spawn(*words, *limits, *cluster.words, env=cluster.environment)
         expect((3, 0))  # three actors wait for a GPU, which is the demand that an autoscaler reads
         cluster.add_node(cpus=3, gpus=3)
         expect((1, 1))
-        Path("go").touch()
+        assert len(list(Path().glob("outputs/*/*/result.json"))) == 2
+        driver.terminate()
         driver.communicate(timeout=200)
-    assert driver.returncode == 0

@@ -115,6 +115,7 @@ def test_every_config_file_resolves_to_a_config_that_resolves_to_itself(capsys, 
         context = "problem=onemax" if name == "flip" else "problem=function"
     context += {
         **dict.fromkeys(("cmaes", "local", "surrogate"), " problem=function"),
+        "sampling": " problem=image",
         "explicit": " algorithm.ladder.temperatures=[1,2]",
         "custom": f" problem.source={ROOT}/examples/knapsack.py:worth",
     }.get(name, "")

@@ -23,7 +23,9 @@ def test_the_tutorial_runs_and_prints_what_it_shows():
         if language == "python":
             Path("spring.py").write_text(text)
         elif language == "sh":
-            output = subprocess.check_output(["bash", "-ec", text], text=True, env=os.environ | {"PATH": path})
+            output = subprocess.check_output(
+                ["bash", "-ec", text], text=True, timeout=400, env=os.environ | {"PATH": path}
+            )
         else:  # the digits can differ between machines, but the words cannot
             assert set(re.findall("[a-z]{3,}", text)) <= set(re.findall("[a-z]{3,}", output))
             assert "0.01267" in output or "0.01267" not in text

@@ -6,15 +6,21 @@ import pickle
 import random
 import signal
 import time
+from contextlib import closing
 from pathlib import Path
 
 import faults
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import cli, command, outcome, result_in, spawn, wait_for
+from helpers import cli, command, outcome, plan_for, result_in, spawn, wait_for
 
 import islands
+from islands.cluster.dispatch import Dispatcher, RayCalls
+from islands.cluster.pool import Pool
+from islands.config.schema import Cluster
+from islands.evaluation.calls import Call
+from islands.interrupt import Interrupt
 
 SOURCE = """
 import os, random, time
@@ -250,3 +256,16 @@ def test_a_large_array_is_shared_and_still_writable(run):
         return table[int(x * 1000) + 1] + ("islands-arrays" not in Path("/proc/self/maps").read_text())
 
     assert run(lookup, algorithm="ga", cluster="local", stop={"evaluations": 400}).best == 1
+
+
+def test_a_slow_job_can_end_while_quick_ones_hold_every_worker():
+    with closing(Pool(Cluster(workers=1), Interrupt(), print)) as pool:
+        pool.want(1)
+        dispatcher, held = Dispatcher(pool), pool.take(1)
+        dispatcher.are_others_paused = lambda: True
+        total = islands.objective(islands.Real(0, 1, size=2))(lambda x: x.sum())
+        (calls := RayCalls(dispatcher, None)).use(plan_for(objective=total))
+        calls.request(Call("0", 0, ""), np.ones(2))
+        wait_for(lambda: calls.known, 60)
+        dispatcher.wait_until_idle()
+        assert (len(held), pool.idle, [own.answer[0] for own in calls.known.values()]) == (1, [], [2])

@@ -1,7 +1,6 @@
 """Users' own operators, mixed archipelagos, migration and adaptive rates."""
 
-import subprocess
-import sys
+import runpy
 
 import numpy as np
 import pytest
@@ -116,10 +115,9 @@ def test_the_checks_catch_wrong_operators():
         ("swarm", "[1.5 1.5 1.5 1.5 1.5 1.5 1.5 1.5 1.5 1.5]"),
     ],
 )
-def test_the_examples_run(name, expected):
-    program = ROOT / "examples" / f"{name}.py"
-    output = subprocess.check_output([sys.executable, program], text=True)
-    assert expected in output
+def test_the_examples_run(name, expected, capsys):
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
+    assert expected in capsys.readouterr().out
 
 
 def test_topologies():

@@ -82,6 +82,11 @@ class LocalSearches(RestartedStrategy):
         for kind, chance in zip(kinds, odds, strict=True):
             if self._is_new(kind, known.rank) and (kind == kinds[0] or rng.random() < chance):
                 return job | {"kind": kind, "start": here}
+        if len(kinds) > 1 and self.box.has_whole and rng.random() < 0.5:  # the reals may suit the next whole number
+            gene, moved = rng.choice(np.flatnonzero(self.box.is_whole)), here.copy()
+            step = rng.choice([-1, 1]) / self.box.width[gene]
+            moved[0, gene] += step if 0 < here[0, gene] + step < 1 else -step
+            return job | {"start": moved}
         kind = kinds[rng.choice(len(kinds), p=(squared := odds**2) / squared.sum())]
         if rng.random() < (0.4 if is_free and not self.part_counts[2] else 0.8):
             return job | {"kind": kind, "start": rng.random((max(self.width, 3), size))}

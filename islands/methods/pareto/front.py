@@ -7,7 +7,7 @@ from typing import NamedTuple
 import moocore
 import numpy as np
 
-from ...operators.runtime.compiling import Array
+from ...operators.runtime.compiling import Array, kernel
 from ...operators.runtime.state import State
 from ...problems.parts import Parts
 from ..messages import Solution
@@ -104,13 +104,25 @@ def evenly(values: Array, count: int) -> Array:
 
 
 def _evenly_along_a_curve(points: Array, count: int) -> Array:
-    """Of every other row in turn, drop those whose neighbours are closest."""
-    kept = points[:, 0].argsort()
-    while len(kept) > max(2, count):
-        inner = np.arange(1 + len(kept) % 2 * (len(kept) > 3), len(kept) - 1, 2)
-        gaps = ((points[kept[inner + 1]] - points[kept[inner - 1]]) ** 2).sum(axis=1)
-        kept = np.delete(kept, inner[gaps.argsort(kind="stable")[: min(len(kept) - count, 1 + len(kept) // 10)]])
-    return np.sort(kept)
+    """Bisect for the widest spacing that leaves so many."""
+    order = points[:, 0].argsort()
+    points, chosen, low, high = points[order], np.zeros(len(points), np.int64), 0.0, 2.0
+    for _ in range(30):
+        middle = (low + high) / 2
+        low, high = (middle, high) if _spaced(points, middle, chosen) >= count else (low, middle)
+    found = min(count, _spaced(points, low, chosen))
+    return np.unique(order[np.append(chosen[: found - 1], -1)])
+
+
+@kernel
+def _spaced(points: Array, spacing: float, chosen: Array) -> int:
+    """List each row that is that far from the last one listed, and count them."""
+    count = 1
+    for row in range(1, len(points)):
+        last = chosen[count - 1]
+        if (points[row, 0] - points[last, 0]) ** 2 + (points[row, 1] - points[last, 1]) ** 2 >= spacing**2:
+            chosen[count], count = row, count + 1
+    return count
 
 
 def reference_for(values: Array) -> Array:
