@@ -1,11 +1,14 @@
 """Checking that an objective still gives what a checkpoint says. No digest sees every file and global that it reads."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from ..driver.progress import Progress
 from ..driver.recount import Recount, Recounter, Rescore
+from ..methods.messages import Solution
+from ..operators.runtime.compiling import Array
 from ..operators.runtime.errors import InputError
 from ..operators.runtime.state import State
 from ..problems.base import Problem
@@ -34,6 +37,8 @@ def require_same_objective(
     """Raises ChangedObjectiveError, or returns a note if the objective is too erratic to tell."""
     recount = Recount.restored(checkpoint["recount"]) if "recount" in checkpoint else None
     best = recount.best if recount else saved_progress(checkpoint).best
+    if problem.objectives and problem.own_code and best.parts:
+        return _require_same_values(problem, best, rescore)
     if not problem.recounts or best.genes is None:
         return None
     recounter = Recounter(rescore, typical_value(folder))
@@ -50,10 +55,29 @@ def require_same_objective(
             return f"{problem.name} gives another value on each call, so a change to it would go unnoticed."
     if now is None:
         return None
-    raise ChangedObjectiveError(
-        f"the objective {problem.name} (problem.source) has changed: the saved best solution was worth "
-        f"{_worth(problem, *best.rank)}, and is now worth {_worth(problem, *now)}. Put back the files, globals and "
-        "packages that it reads, or start a new run."
+    raise _changed(problem, _worth(problem, *best.rank), _worth(problem, *now))
+
+
+def _require_same_values(problem: Problem, saved: Solution, rescore: Rescore) -> str | None:
+    """The same for one solution of a front."""
+
+    def values_now() -> Array:
+        parts = rescore(saved.genes[None]).log[0].parts
+        return parts.values if parts else np.full(len(problem.objectives), np.nan)
+
+    assert saved.parts
+    agree = partial(np.allclose, rtol=1e-9, atol=1e-12, equal_nan=True)
+    if agree(now := values_now(), saved.parts.values):
+        return None
+    if not agree(now, values_now()):
+        return f"{problem.name} gives other values on each call, so a change to it would go unnoticed."
+    raise _changed(problem, *(str((problem.signs * own).tolist()) for own in (saved.parts.values, now)))
+
+
+def _changed(problem: Problem, then: str, now: str) -> ChangedObjectiveError:
+    return ChangedObjectiveError(
+        f"the objective {problem.name} (problem.source) has changed: the saved best solution was worth {then}, and "
+        f"is now worth {now}. Put back the files, globals and packages that it reads, or start a new run."
     )
 
 

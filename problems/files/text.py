@@ -64,6 +64,11 @@ def starts_with_number(words: list[str]) -> bool:
     return bool(re.fullmatch(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?", words[0]))
 
 
+def starts_with_pair(line: str) -> bool:
+    """Such a line is data, however the rest of it reads, and must not pass for a title."""
+    return bool(re.match(r'[\s"]*\d+[\s",;]+\d+[\s",;]', line))
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -9,7 +9,7 @@ import numpy as np
 from ...operators.runtime.compiling import Array
 from ...operators.runtime.errors import InputError
 from ..files.data import Data, as_pairs
-from ..files.text import fields, numbers, opened, starts_with_number
+from ..files.text import fields, numbers, opened, starts_with_number, starts_with_pair
 
 MAX_NODES, MAX_EDGES = 10**7, 5 * 10**7
 _LIMITS = f"the limits are {MAX_NODES:,} nodes and {MAX_EDGES:,} edges."
@@ -80,7 +80,8 @@ def _rows(path: Path, encoding: str | None) -> tuple[Array, Array]:
     with opened(path, encoding) as file:
         for line, text in enumerate(file, 1):
             words = fields(text.partition("#")[0])
-            if not words or (len(lines) < 2 and not all(starts_with_number([word]) for word in words[:2])):
+            is_data = len(lines) > 1 or starts_with_pair(text) or all(starts_with_number([own]) for own in words[:2])
+            if not (words and is_data):
                 continue  # a title or column names
             values = numbers(words, path, line)
             if len(values) not in (2, 3):

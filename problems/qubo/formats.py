@@ -10,7 +10,7 @@ import numpy as np
 from ...operators.runtime.compiling import Array
 from ...operators.runtime.errors import InputError
 from ..files.data import Data, as_pairs, matrix_as_pairs
-from ..files.text import fields, numbers, opened, starts_with_number
+from ..files.text import fields, numbers, opened, starts_with_number, starts_with_pair
 from ..maxcut.edges import MAX_EDGES, MAX_NODES
 
 
@@ -53,6 +53,8 @@ def read_model(path: Path, encoding: str | None, layout: str | None, instance: i
         if not is_square:
             raise InputError(f"{path} is not a square matrix.")
         return matrix_as_pairs(cells.reshape(side, side), notes=["Read it as a matrix (problem.format)."], **facts)
+    if re.search(r"^\W*(weight|value|bias|coefficient|q)\b(\W+\w+){2}\W*\Z", heading.strip(), re.MULTILINE):
+        raise InputError(f"{path}: put the two variables first on each line, and the weight last.")
     if widths[0] == 2:
         note = "Read a line of counts, and then entries (problem.format)."
         return _entries(path, lines, 1, values[0], values[1], None, note, **facts)
@@ -66,7 +68,7 @@ def _lines(path: Path, encoding: str | None) -> Lines:
     with opened(path, encoding) as file:
         for line, text in enumerate(file, 1):
             words = fields(re.split("[#%]", text)[0])
-            if words and words[0] != "c" and (widths or starts_with_number(words)):
+            if words and words[0] != "c" and (widths or starts_with_number(words) or starts_with_pair(text)):
                 values.extend(numbers(words, path, line))
                 widths.append(len(words))
                 lines.append(line)

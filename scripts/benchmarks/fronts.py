@@ -7,7 +7,7 @@ import islands
 
 from .harness import figure, rates, timed, versus
 
-TUNED_ON = ("zdt1", "zdt4", "dtlz2", "wfg4", "bnh")
+# The defaults were tuned on pymoo's other problems, and on osy.
 REPORTED = (
     "zdt2",
     "zdt3",

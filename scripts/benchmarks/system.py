@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -25,6 +26,7 @@ def command(*words, check=True, **environment):
 
 def two_workers(bench, kinds=("maxcut", "qubo", "features", "tsp", "image", "function"), seconds=1.5):
     """Each problem under each algorithm, on default settings, with the evaluations of a timed run in one process."""
+    figure("the machine's own gain: two separate processes against one", [_two_processes() for _ in range(3)], "times")
     problems = {"features": {"path": random_table(150), "baselines": False}, "tsp": {"cities": 1000}}
     problems |= {"function": {"dimensions": 100}, "image": {"size": 256}}
     for kind in kinds:
@@ -37,6 +39,17 @@ def two_workers(bench, kinds=("maxcut", "qubo", "features", "tsp", "image", "fun
             settings["stop"] = {"evaluations": bench.run(kind, **settings, stop={"seconds": seconds}).evaluations}
             one, two = (rates(bench.runs(kind, **settings, cluster=own)) for own in ("inline", TWO_WORKERS))
             figure(f"{kind}, {algorithm}: two workers against one process", list(np.divide(two, one)), "times", 1.8)
+
+
+def _two_processes():
+    """Virtual CPUs may share a core, and then nothing can gain much from the second."""
+
+    def rate(folder):
+        command("problem=maxcut", "stop.seconds=2", "pictures=false", *PLAIN, f"output={folder}")
+        return json.loads(Path(folder, "result.json").read_bytes())["evaluations"]
+
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as threads:
+        return sum(threads.map(rate, [f"{scratch}/a", f"{scratch}/b"])) / rate(f"{scratch}/alone")
 
 
 def random_table(columns):

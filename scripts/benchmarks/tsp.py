@@ -1,4 +1,4 @@
-"""Tours on default settings, with the cities shuffled. Beside a peer they have one core, and otherwise two."""
+"""Tours on default settings, with the cities shuffled. They have two workers, except beside LKH."""
 
 import csv
 import multiprocessing
@@ -118,6 +118,7 @@ def small_annealing(bench):
 
 
 def under_a_time_limit(bench):
+    """The peer has one core, and so twice the time."""
     paths = [
         shuffled(bench, "fl1577"),
         shuffled(bench, "rl5915"),
@@ -130,10 +131,7 @@ def under_a_time_limit(bench):
             # fast-tsp takes 16-bit distances only.
             scale = max(1, matrix.max() / 65535)
             theirs = length(matrix, fast_tsp.find_tour((matrix / scale).round().astype(int).tolist(), 2 * limit))
-            ours = [
-                100 * (own.best / theirs - 1)
-                for own in bench.runs("tsp", problem={"path": path}, stop={"seconds": limit})
-            ]
+            ours = [100 * (own.best / theirs - 1) for own in solve(bench, path, seconds=limit)]
             figure(f"{path.stem}, {limit} s against fast-tsp's {theirs:,} in {2 * limit} s", ours, "%", at_most=0)
 
 

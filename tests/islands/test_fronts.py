@@ -1,6 +1,7 @@
 """Several objectives."""
 
 import itertools
+from pathlib import Path
 
 import moocore
 import numpy as np
@@ -174,3 +175,13 @@ def test_crowding_agrees_with_its_definition():
         ends = [-np.inf, *column[rows], np.inf]
         room[rows] += np.subtract(ends[2:], ends[:-2]) / np.ptp(column[ranks == ranks.min()])
     assert by_crowding(values, 30).tolist() == np.lexsort((-room, ranks)).tolist()
+
+
+def test_a_resume_notices_that_the_objectives_have_changed(run, tmp_path):
+    (tmp_path / "shift").write_text("0")
+    two = islands.objective(islands.Real(0, 1), sense=["min", "max"])(lambda x: (x, x + int(Path("shift").read_text())))
+    folder = run(two, stop={"evaluations": 100}).folder
+    assert islands.resume(folder, two, stop={"evaluations": 150}).evaluations == 150
+    (tmp_path / "shift").write_text("1")
+    with pytest.raises(islands.InputError, match="has changed"):
+        islands.resume(folder, two, stop={"evaluations": 200})

@@ -1,6 +1,7 @@
 """Kills, signals, crashes and damaged files."""
 
 import errno
+import faulthandler
 import os
 import shutil
 import signal
@@ -195,6 +196,8 @@ def test_a_disk_that_really_fills_up(tmp_path):
 @islands.objective(islands.Integer(0, 30, size=2))
 def fragile(x):
     if x[0] == 7:
+        faulthandler.disable()  # these two would print a stack among the tests' output
+        signal.signal(signal.SIGSEGV, signal.SIG_DFL)
         os.kill(os.getpid(), signal.SIGSEGV)
     return abs(x - 7).sum()
 

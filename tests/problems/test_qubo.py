@@ -70,6 +70,8 @@ def test_symmetric_formats_count_each_triangle():
         ("2 1\n1 3 2\n", "line 2: expected two variables from 1 to 2"),
         ("1 1 2\n1 2\n", "line 2: expected two variables and a weight"),
         ("1 1 2\n1 2 3\n2 2 -1\n", "could be a matrix or three entries"),
+        ("1,1,about 2\n1,2,3\n", "line 1: expected numbers"),
+        ("Weight,i,j\n2,1,1\n3,1,2\n", "the weight last"),
         ("999999999999 1\n1 1 1\n", "the limit is"),
     ],
 )

@@ -118,25 +118,29 @@ class WeightedIsland(FrontIsland):
         self._aim_at(self.known.values)
         return True
 
+    @property
+    def _seeks_end(self) -> bool:
+        """Every other later search does too, from anywhere, since a part of the front may lie in another valley."""
+        return self.aims < self.count or self.aims % 2 == 0
+
     def _aim_at(self, values: Array) -> None:
         if len(self.aim) or not len(values):
             return
         ranges, self.origin = np.ptp(values, axis=0), values.min(axis=0)
         self.scale = np.where(ranges > 1e-3 * abs(self.origin), ranges, np.where(self.origin, abs(self.origin), 1.0))
         draws = -np.log([1 - uniform(self.rng) for _ in range(self.count)])
+        turn = self.aims if self.aims < self.count else self.aims // 2
         self.aim = (
-            np.eye(self.count)[(self.aims + self.context.index) % self.count]
-            if self.aims < self.count
-            else draws / draws.sum()
+            np.eye(self.count)[(turn + self.context.index) % self.count] if self._seeks_end else draws / draws.sum()
         )
-        if self.known.size:
+        if self.known.size and not (self._seeks_end and self.aims >= self.count):
             energies = self._weighted(self.known.values)
             self.leader = self.known.solution(int(energies.argmin()))._replace(energy=float(energies.min()))
 
     def _weighted(self, values: Array) -> Array:
         """A mixture's aim is a point to get below in every objective, which also reaches concave parts of a front."""
         points = (values - self.origin) / self.scale
-        if self.aims < self.count:
+        if self._seeks_end:
             return (points * (self.aim + 0.02)).sum(axis=1)
         return np.logaddexp.reduce(SHARPNESS * (points - self.aim), axis=1) / SHARPNESS + 0.02 * points.sum(axis=1)
 
