@@ -8,7 +8,7 @@ import numpy as np
 
 from ..methods.sampling.posterior import LOG_DENSITY, Posterior
 from ..operators.runtime.plain import plain
-from ..problems.files.text import write_csv
+from ..problems.files.text import counted, write_csv
 from .files import DRAWS, POSTERIOR
 
 COLUMNS = ("mean", "sd", "2.5%", "50%", "97.5%", "ess", "r_hat")
@@ -67,7 +67,7 @@ def summary_rows(facts: dict[str, Any]) -> list[tuple[str, str]]:
         return rows
     rows.append(("mixing", f"effective size {facts['ess']:,.0f}, R-hat {facts['r_hat']:.3f}, at worst"))
     jumps = f"; {facts['jump_rate']:.0%} of jumps taken" * bool(facts["jump_rate"])
-    rows.append(("ladder", f"{facts['rungs']} rungs, {facts['round_trips']:,} round trips{jumps}"))
+    rows.append(("ladder", f"{counted(facts['rungs'], 'rung')}, {counted(facts['round_trips'], 'round trip')}{jumps}"))
     if facts["log_evidence"] is not None:
         rows.append(("log evidence", f"{facts['log_evidence']:.3f} ± {facts['log_evidence_error']:.3f}"))
     for name, own in list(facts["variables"].items())[:10]:

@@ -113,7 +113,8 @@ class Sampler(PopulationIsland):
 
     def epoch_is_done(self) -> bool:
         if not self.rungs:
-            is_searching = self.batch or max(self.evaluations, self.proposals) < self.peak_work
+            has_more = isinstance(self.strategy, PeakSearches) and self.strategy.has_more
+            is_searching = self.batch or (has_more and max(self.evaluations, self.proposals) < self.peak_work)
             return not is_searching and self.drawn == len(self.chains.states)
         goal = self.began + self.epoch * (self.settings.epoch or 1)
         return not (self.turn or self.done or self.placed) and max(self.work, self.steps // 20) >= goal

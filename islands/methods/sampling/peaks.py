@@ -13,8 +13,17 @@ from ..local.strategy import LocalSearches
 from ..messages import Solution
 from ..numerics import in_order, one_thread
 from ..population import PopulationIsland
-from .reference import MOST_COMPONENTS, MOST_FOR_QUADRATIC, Cloud, Component, points_for_quadratic, quadratic_fit
+from .reference import (
+    MOST_COMPONENTS,
+    MOST_FOR_QUADRATIC,
+    PRIOR_PRECISION,
+    Cloud,
+    Component,
+    points_for_quadratic,
+    quadratic_fit,
+)
 
+MOST_SEARCHES, PROBES = 80, 32  # on one island; starts that are tried at once
 RISE = 0.02  # of the energy along each gene, over the distance at which a peak's shape is measured
 
 
@@ -32,10 +41,16 @@ class PeakSearches(LocalSearches):
         self.peaks: list[Solution] = []
         self.shapes: list[Component] = []
 
+    @property
+    def has_more(self) -> bool:
+        return self.restarts < MOST_SEARCHES
+
     def _next_job(self) -> dict[str, Any]:
         known, rng = self.known, self.generator
         is_warm = self.warmed and not self.restarts and known.genes is not None
         tries = 1 if self.restarts % 8 > 4 or self.restarts > 16 else 3 * self.box.size  # the best suits a rough fit
+        if self.shapes and self.island.evaluations - self.began <= len(self.job["start"]):
+            tries = PROBES  # the known peaks explained the last start, so most of these will cost one call each
         start = self.box.points(known.genes)[None] if is_warm else rng.random((tries, self.box.size))
         record = [known.violation, known.energy + self.margin]
         return {"kind": next(iter(self.tallies)), "seed": int(rng.integers(2**62)), "record": record, "start": start}
@@ -44,10 +59,13 @@ class PeakSearches(LocalSearches):
         best = [job["start"][0], np.array([math.inf, 0.0])]
 
         def watched(points: Array) -> Array:
-            scores = score(points)
+            scores, is_start = score(points), best[1][0] == math.inf
+            if is_start:
+                scores = scores.copy()
+                scores[self._are_known(points, scores[:, 0]), 0] = math.inf
             if row := in_order(np.vstack([best[1], scores[:, :2]]))[0]:
                 best[:] = points[row - 1].copy(), scores[row - 1, :2]
-                if self._is_known(best[0], best[1][0] / self.temperature):
+                if not is_start and self._are_known(best[0][None], best[1][:1])[0]:
                     raise KnownPeakError
             return scores
 
@@ -59,10 +77,14 @@ class PeakSearches(LocalSearches):
                 self.peaks.append(Solution(self.box.genes(best[0][None])[0], energy, 0.0))
                 self.shapes.append(shape)
 
-    def _is_known(self, point: Array, energy: float) -> bool:
-        """Whether it is on top of a known peak, or has the energy that one predicts. That ends most searches early."""
-        rises = [(shape.distances(point[None])[0] / 2, energy - shape.lowest) for shape in self.shapes]
-        return any(abs(found - due) < 0.01 * due or (due < 1 and found > -1) for due, found in rises)
+    def _are_known(self, points: Array, energies: Array) -> Array:
+        """Which are on top of a known peak, or have the energy that one predicts. That ends most searches early."""
+        known = np.zeros(len(points), np.bool_)
+        for shape in self.shapes:
+            squares, found = shape.distances(points), energies / self.temperature - shape.lowest
+            of_box = PRIOR_PRECISION * (((points - 0.5) ** 2).sum(axis=1) - ((shape.mean - 0.5) ** 2).sum())
+            known |= (abs(2 * found - squares + of_box) < 0.01 * squares) | ((squares < 2) & (found > -1))
+        return known
 
     def _shape(self, top: Array, energy: float, score: Callable[[Array], Array], rng: np.random.Generator) -> Component:
         """A quadratic through points around the top, or failing that each gene's own width."""
