@@ -120,7 +120,7 @@ class WeightedIsland(FrontIsland):
 
     @property
     def _seeks_end(self) -> bool:
-        """Every other later search does too, from anywhere, since a part of the front may lie in another valley."""
+        """The first searches do, and then every other one."""
         return self.aims < self.count or self.aims % 2 == 0
 
     def _aim_at(self, values: Array) -> None:
@@ -133,7 +133,8 @@ class WeightedIsland(FrontIsland):
         self.aim = (
             np.eye(self.count)[(turn + self.context.index) % self.count] if self._seeks_end else draws / draws.sum()
         )
-        if self.known.size and not (self._seeks_end and self.aims >= self.count):
+        is_afresh = self._seeks_end and turn // self.count % 2 == 1  # a part of the front may lie in another valley
+        if self.known.size and not is_afresh:
             energies = self._weighted(self.known.values)
             self.leader = self.known.solution(int(energies.argmin()))._replace(energy=float(energies.min()))
 
