@@ -38,7 +38,7 @@ def restoration(bench):
 
 
 def denoising(bench):
-    """Total variation gets the weight that suits each picture best. The prior was fitted on other pictures."""
+    """Total variation gets the weight that suits each picture best. Of these, only moon was used in tuning."""
     from skimage import data
     from skimage.restoration import denoise_tv_chambolle
 
